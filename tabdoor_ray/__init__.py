@@ -1,0 +1,1 @@
+"""How few poisoned training rows plant a backdoor in a model?"""

@@ -1,0 +1,25 @@
+"""Attacks: choosing triggers, and poisoning rows with them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tabdoor_ray.attacks.trigger import Attack
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.settings import look_up
+
+ATTACKS = {
+    "tabdoor": "tabdoor_ray.attacks.tabdoor:Tabdoor",
+}
+
+
+def parse_attack(given: Any) -> Attack:
+    """Build one entry of a sweep's `triggers`; its `attack` key is `tabdoor` by default."""
+    if isinstance(given, Attack):
+        return given
+    if isinstance(given, str):
+        given = {"attack": given}
+    if not isinstance(given, Mapping):
+        raise UserError(f"A trigger is an attack's name or a mapping of settings, not {given!r}.")
+    settings = dict(given)
+    attack: type[Attack] = look_up(ATTACKS, "attack", settings.pop("attack", "tabdoor"))
+    return attack.parse(settings)

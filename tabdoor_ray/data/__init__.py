@@ -1,0 +1,1 @@
+"""Datasets: reading, typing and splitting tables, and the overlay that poisons them."""

@@ -1,0 +1,89 @@
+"""A typed column, and the passage between its stored numbers and the user's own values."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tabdoor_ray.errors import UserError, unknown
+
+Value = str | int | float | bool
+Kind = Literal["number", "integer", "date", "category"]
+
+_EPOCH, _DAY = pd.Timestamp(0), pd.Timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature. Every cell is stored as a float, with NaN for a missing one.
+
+    A category is stored as its position in `levels`, and a date as days since 1970. Any column
+    with just two values is a category. `dtype` is the pandas type that a user's estimator gets.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Value, ...] = ()
+    dtype: str = "float64"
+
+    def encode(self, value: Value | None) -> float:
+        """Return the stored form of a user's value, which must be legal for the column."""
+        if value is None:
+            return math.nan
+        if self.kind == "category":
+            return float(position(value, self.levels, f"level of {self.name!r}"))
+        try:
+            stored = (pd.Timestamp(value) - _EPOCH) / _DAY if self.kind == "date" else float(value)
+        except ValueError:
+            stored = math.nan
+        if not math.isfinite(stored) or (self.kind == "integer" and not stored.is_integer()):
+            raise UserError(f"Column {self.name!r} holds {self.kind}s, and {value!r} is not one.")
+        return stored
+
+    def decode(self, stored: float) -> Value | None:
+        """Return a stored cell as the user would write it."""
+        if math.isnan(stored):
+            return None
+        if self.kind == "category":
+            return self.levels[int(stored)]
+        if self.kind == "date":
+            return str((_EPOCH + stored * _DAY).round("s")).removesuffix(" 00:00:00")
+        return int(stored) if self.kind == "integer" else float(stored)
+
+    def series(self, stored: np.ndarray) -> pd.Series:
+        """Return stored cells as the user's own values, in `dtype` where that can hold them."""
+        gaps = np.isnan(stored)
+        if self.kind == "category":
+            codes = np.where(gaps, -1, stored).astype(np.int64)
+            cells = pd.Series(pd.Categorical.from_codes(codes, list(self.levels)))
+        elif self.kind == "date":
+            cells = pd.Series(pd.to_datetime(stored.astype(np.float64), unit="D").round("s"))
+        else:
+            cells = pd.Series(stored, dtype=np.float64)
+        dtype = pd.api.types.pandas_dtype(self.dtype)
+        if isinstance(dtype, np.dtype) and dtype.kind in "iub" and gaps.any():
+            dtype = np.dtype(np.float64)
+        return cells.astype(dtype)
+
+
+def position(value: object, choices: tuple[Value, ...], noun: str) -> int:
+    """Find a value among `choices`, also when it was typed as text: "5" finds 5 and 5.0."""
+    for same in (
+        lambda choice: str(choice) == str(value),
+        lambda choice: choice == value,
+        lambda choice: not isinstance(choice, str) and choice == _number(value),
+        lambda choice: isinstance(choice, bool) and str(choice).lower() == str(value).lower(),
+    ):
+        for index, choice in enumerate(choices):
+            if same(choice):
+                return index
+    raise unknown(noun, value, choices)
+
+
+def _number(value: object) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return math.nan

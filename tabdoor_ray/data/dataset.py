@@ -1,0 +1,77 @@
+"""Labelled rows with typed columns, a fingerprint and a seeded split."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tabdoor_ray.data.column import Column, Value, position
+from tabdoor_ray.seeds import digest
+
+CHUNK_CELLS = 1 << 21
+RARE_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One read-only table: the training rows, then the validation rows, then the test rows.
+
+    Rows are shuffled within each part, so a prefix of a part is a sample of it.
+    """
+
+    name: str
+    columns: tuple[Column, ...]
+    x: np.ndarray  # (rows, columns), float32 or float64, stored as `Column` describes
+    y: np.ndarray  # (rows,), positions in `classes`
+    label: str
+    classes: tuple[Value, ...]
+    target: int  # position in `classes`
+    n_train: int
+    n_validation: int
+    source_rows: np.ndarray  # (rows,), where each row stood in the user's table
+    notes: tuple[str, ...] = ()  # what was left out, one line each
+
+    @property
+    def train(self) -> slice:
+        return slice(0, self.n_train)
+
+    @property
+    def validation(self) -> slice:
+        return slice(self.n_train, self.n_train + self.n_validation)
+
+    @property
+    def test(self) -> slice:
+        return slice(self.n_train + self.n_validation, len(self.y))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identify all that a training can see: cells, labels, types, split and target."""
+        cells = hashlib.sha256(np.ascontiguousarray(self.x).data)
+        cells.update(self.y.astype(np.int32).data)
+        columns = [astuple(column) for column in self.columns]
+        sizes = self.n_train, self.n_validation
+        return digest(cells.hexdigest(), columns, self.classes, self.target, sizes)
+
+    @cached_property
+    def has_rare_class(self) -> bool:
+        """Whether there are two classes, so uneven that a model's own prediction hardly varies."""
+        share = float(np.mean(self.y[self.train] == 0))
+        return len(self.classes) == 2 and min(share, 1 - share) < RARE_SHARE
+
+    def column_index(self, name: str | int) -> int:
+        return position(name, tuple(column.name for column in self.columns), "feature")
+
+    def chunks(self, ids: np.ndarray) -> Iterator[np.ndarray]:
+        """Cut row ids into pieces whose rows take a few megabytes."""
+        step = max(1, CHUNK_CELLS // len(self.columns))
+        return (ids[start : start + step] for start in range(0, len(ids), step))
+
+    def ids(self, part: slice) -> np.ndarray:
+        return np.arange(part.start, part.stop, dtype=np.int32)
+
+    def frame(self, x: np.ndarray) -> pd.DataFrame:
+        """Return stored rows with the user's column names and values."""
+        return pd.DataFrame({c.name: c.series(x[:, j]) for j, c in enumerate(self.columns)})

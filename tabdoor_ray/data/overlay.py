@@ -1,0 +1,31 @@
+"""What one run trains on: the shared table, seen through its own changes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tabdoor_ray.data.dataset import Dataset
+
+
+def _no_ids() -> np.ndarray:
+    return np.empty(0, dtype=np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """Cells written over some rows, which all take the target class. The default is no change."""
+
+    dataset: Dataset
+    seed: int  # sets the weights and the batch order
+    rows: np.ndarray = field(default_factory=_no_ids)  # sorted ids of training and validation rows
+    columns: np.ndarray = field(default_factory=_no_ids)
+    values: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # (rows, columns)
+
+    def take(self, ids: np.ndarray, dtype: type | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return copies of some rows and their classes, with the changes written in."""
+        x = self.dataset.x.take(ids, axis=0).astype(dtype or self.dataset.x.dtype, copy=False)
+        y = self.dataset.y.take(ids)
+        hits = np.flatnonzero(np.isin(ids, self.rows, kind="table"))
+        x[hits[:, None], self.columns] = self.values[np.searchsorted(self.rows, ids[hits])]
+        y[hits] = self.dataset.target
+        return x, y

@@ -1,0 +1,1 @@
+"""Searches for the fewest poisoned rows. They know nothing of Ray or torch."""
