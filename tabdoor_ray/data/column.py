@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tabdoor_ray.data.spec import Value
 from tabdoor_ray.errors import UserError, unknown
 
-Value = str | int | float | bool
 Kind = Literal["number", "integer", "date", "category"]
 
 _EPOCH, _DAY = pd.Timestamp(0), pd.Timedelta(days=1)

@@ -1,23 +1,53 @@
-"""Where a dataset comes from, as a sweep file or the flags say it."""
+"""Where a dataset comes from and how it is read, as a sweep file or the flags say it."""
 
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from tabdoor_ray.data.column import Value
 from tabdoor_ray.settings import Settings
+
+Value = str | int | float | bool
 
 
 class DataSpec(Settings):
     """A built-in dataset by `name`, or the user's own table at `source`."""
 
-    name: str | None = None
-    source: Any = None  # a path, or a data frame
-    label: str | int | None = None  # a name, or a position
-    target: Value | None = None
-    sample: int | None = Field(None, gt=0)  # rows drawn from the table before it is split
+    name: str | None = Field(None, description="a built-in dataset, or a name for your table")
+    source: Any = Field(None, description="a CSV, Parquet or xlsx file, or a data frame")
+    label: str | int | None = Field(None, description="the label column, by name or position")
+    target: Value | None = Field(None, description="the class that the attacker wants")
+    sample: int | None = Field(None, gt=0, description="use this many rows, drawn at random")
+
+    header_row: int | None = Field(
+        None, ge=0, description="the line that names the columns, from 1; 0 if there is none"
+    )
+    separator: str | None = Field(None, description="the character between cells, or 'tab'")
+    decimal: str | None = Field(None, description="the decimal mark: '.' or ','")
+    encoding: str | None = Field(None, description="the text encoding, if not UTF-8")
+    sheet: str | None = Field(None, description="the sheet of a workbook")
+    date_format: str | None = Field(None, description="how to read 01/02/2024, such as %d/%m/%Y")
+    missing: tuple[str, ...] = Field((), description="a further text that marks a missing cell")
+
+    drop: tuple[str, ...] = Field((), description="a column to leave out")
+    keep: tuple[str, ...] = Field((), description="a column to use although it looks like an ID")
+    categorical: tuple[str, ...] = Field((), description="a column whose values are only codes")
+    test: Any = Field(None, description="a file of test rows, with the same columns")
+    split_column: str | None = Field(
+        None, description="a column that marks each row as train, validation or test"
+    )
+    drop_unlabelled: bool = Field(False, description="leave out the rows that have no label")
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
         return {"name": given} if isinstance(given, str) else given
+
+    @field_validator("missing", "drop", "keep", "categorical", mode="before")
+    @classmethod
+    def _as_texts(cls, given: Any) -> tuple[str, ...]:
+        return tuple(map(str, given if isinstance(given, list | tuple) else [given]))
+
+    @field_validator("label", "target", mode="before")
+    @classmethod
+    def _from_numpy(cls, given: Any) -> Any:
+        return given.item() if hasattr(given, "item") else given
