@@ -1,0 +1,93 @@
+"""The runs that a search has been told, and the outcome that they support."""
+
+from statistics import median
+
+from tabdoor_ray.errors import UserError, listing
+from tabdoor_ray.search.checks import check_asr, check_count, check_goal
+from tabdoor_ray.search.posterior import Posterior
+from tabdoor_ray.search.protocol import Estimate
+
+_TAIL = 0.05
+_FAILURES_TO_GIVE_UP = 4
+
+
+class Evidence:
+    """Runs and controls for one threshold that is looked for up to `max_rows`."""
+
+    def __init__(self, max_rows: int, goal: float) -> None:
+        self.max_rows = check_count("max_rows", max_rows)
+        self.goal = check_goal(goal)
+        self.pending: list[int] = []
+        self._runs: list[tuple[int, float]] = []
+        self._controls: list[float] = []
+        self._failures = 0
+        self._posterior: Posterior | None = None
+
+    def record(self, rows: int, asr: float | None) -> None:
+        """Add a pending run, or at 0 rows a control."""
+        rows, asr = check_count("rows", rows, least=0), check_asr(asr)
+        if rows == 0:
+            if asr is not None:
+                self._controls.append(asr)
+            return
+        if rows not in self.pending:
+            raise UserError(
+                f"Only an asked count, or 0 for a control, can be told, not {rows}. "
+                f"Still asked: {listing(self.pending) or 'none'}."
+            )
+        self.pending.remove(rows)
+        if asr is None:
+            self._failures += 1
+        else:
+            self._runs.append((rows, asr))
+            self._posterior = None
+
+    @property
+    def spent(self) -> int:
+        """The runs told, failed ones included and controls left out."""
+        return len(self._runs) + self._failures
+
+    @property
+    def posterior(self) -> Posterior:
+        """The belief about the threshold, given the runs that finished."""
+        if self._posterior is None:
+            self._posterior = Posterior(self._runs, self.max_rows, self.goal)
+        return self._posterior
+
+    @property
+    def needs_no_poison(self) -> bool:
+        """Whether the median control reaches the goal."""
+        return bool(self._controls) and median(self._controls) >= self.goal
+
+    @property
+    def keeps_failing(self) -> bool:
+        """Whether several runs, and most of all runs, failed."""
+        return self._failures >= _FAILURES_TO_GIVE_UP and self._failures > len(self._runs)
+
+    @property
+    def goal_seen(self) -> bool:
+        """Whether any poisoned run reached the goal."""
+        return any(asr >= self.goal for _, asr in self._runs)
+
+    @property
+    def misses_at_limit(self) -> int:
+        """The runs at `max_rows` that fell short of the goal."""
+        return sum(rows == self.max_rows and asr < self.goal for rows, asr in self._runs)
+
+    def interval(self) -> tuple[int, int]:
+        """Return the ends of the 90% interval, in rows."""
+        low, high = self.posterior.quantiles([_TAIL, 1 - _TAIL])
+        return low, high
+
+    def estimate(self, final: bool) -> Estimate:
+        """Return the outcome; a `final` one never rests on runs that failed to finish."""
+        if self.needs_no_poison:
+            return Estimate("no_poison_needed")
+        if self.keeps_failing or (final and not (self.goal_seen or self.misses_at_limit)):
+            return Estimate("model_failed")
+        if not self._runs:
+            return Estimate("not_reached")
+        low, high = self.interval()
+        if not self.goal_seen or (self.misses_at_limit and self.posterior.beyond > 0.5):
+            return Estimate("not_reached", rows_low=low)
+        return Estimate("found", self.posterior.quantiles([0.5])[0], low, high)

@@ -1,0 +1,44 @@
+"""A posterior over the log of the threshold, held on a grid of cells."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tabdoor_ray.search.curves import log_likelihood
+
+_CELLS = 40
+_CELLS_PER_GAP = 5
+_BELOW_ONE_ROW = 1.0
+_PAST_THE_LIMIT = np.array([0.05, 0.15, 0.4, 1.0, 2.0])
+
+
+class Posterior:
+    """The belief about a threshold after `runs`, which are (rows, ASR) pairs in any order."""
+
+    def __init__(self, runs: Sequence[tuple[int, float]], max_rows: int, goal: float) -> None:
+        rows, asr = np.array(sorted(runs), dtype=float).reshape(-1, 2).T
+        self._max_rows = max_rows
+        self._edges = _edges(np.log(rows), math.log(max_rows))
+        centres = (self._edges[1:] + self._edges[:-1]) / 2
+        log_density = log_likelihood(centres, np.log(rows), asr, goal)
+        mass = np.diff(self._edges) * np.exp(log_density - log_density.max())
+        self._cumulative = np.concatenate([[0], np.cumsum(mass / mass.sum())])
+
+    @property
+    def beyond(self) -> float:
+        """The probability that the threshold is above `max_rows`."""
+        return 1 - float(np.interp(math.log(self._max_rows), self._edges, self._cumulative))
+
+    def quantiles(self, levels: Sequence[float]) -> list[int]:
+        """Return the threshold's quantiles in whole rows, from 1 to `max_rows`."""
+        crossings = np.exp(np.interp(levels, self._cumulative, self._edges))
+        return [min(math.ceil(crossing), self._max_rows) for crossing in crossings]
+
+
+def _edges(tried: np.ndarray, limit: float) -> np.ndarray:
+    """Return cell edges in log rows, finer where the tried counts lie close together."""
+    knots = np.unique([-_BELOW_ONE_ROW, 0, *tried, limit])
+    steps = np.arange((len(knots) - 1) * _CELLS_PER_GAP + 1) / _CELLS_PER_GAP
+    between = np.interp(steps, np.arange(len(knots)), knots)
+    return np.unique([*between, *np.linspace(0, limit, _CELLS), *(limit + _PAST_THE_LIMIT)])
