@@ -1,0 +1,1 @@
+"""Running a sweep: searches become packs, and packs become Tune trials."""

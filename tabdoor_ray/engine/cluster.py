@@ -1,0 +1,134 @@
+"""Starting an embedded Ray that touches nothing but loopback, or joining a cluster."""
+
+import logging
+import os
+import secrets
+import signal
+import tempfile
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+from unittest.mock import patch
+
+from tabdoor_ray.errors import UserError
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+WORKER_ENVIRONMENT = {
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # a plug-in's relative paths mean what they do in the driver
+    # Without these, glibc returns each batch's memory to the system and faults it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
+
+
+class Cluster:
+    """Ray for the length of a `with` block, started only when `start` is first called.
+
+    With no `address` it is embedded, and has `cpus` and `gpus` or else what the machine has.
+    A Ray that the caller has already started is used as it is, and left running.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        log: Path | None = None,
+        cpus: int | None = None,
+        gpus: int | None = None,
+    ) -> None:
+        self._address, self._log, self._cpus, self._gpus = address, log, cpus, gpus
+        self._undo = ExitStack()
+        self._started = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._started = False
+        self._undo.close()
+
+    def start(self) -> None:
+        if self._started:
+            return
+        self._undo.enter_context(patch.dict(os.environ, _QUIET))
+        import ray
+        import ray.tune  # each Ray library sets up a logger when it is imported
+
+        self._divert_logs()
+        if not ray.is_initialized():
+            self._set(ray._private.ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+            if threading.current_thread() is threading.main_thread():  # Ray replaces the handler
+                self._undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            if self._address is None:
+                self._embed()
+            else:
+                self._join(self._address)
+        self._started = True
+
+    def _embed(self) -> None:
+        import ray
+        from ray._private.node import Node
+        from ray._raylet import AuthenticationTokenLoader
+
+        private = {
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would write one to ~/.ray
+        }
+        self._undo.enter_context(patch.dict(os.environ, private | WORKER_ENVIRONMENT))
+        self._set(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)
+        # The API server probes cloud metadata addresses, and no setting stops it. The two
+        # monitors serve autoscaling and log forwarding, and would only slow the start.
+        for process in "start_api_server", "start_monitor", "start_log_monitor":
+            self._set(Node, process, lambda *_, **__: None)
+        tokens = AuthenticationTokenLoader.instance()
+        tokens.reset_cache()
+        self._undo.callback(tokens.reset_cache)
+
+        # Ray's sockets live here, and a socket's path may have 107 bytes at most.
+        folder = tempfile.TemporaryDirectory(
+            prefix="tabdoor-",
+            dir="/tmp" if os.name == "posix" else None,
+            ignore_cleanup_errors=True,
+        )
+        self._undo.enter_context(folder)
+        self._undo.callback(self._keep_worker_output, Path(folder.name))
+        self._undo.callback(ray.shutdown)
+        ray.init(
+            address="local",
+            num_cpus=self._cpus,
+            num_gpus=self._gpus,
+            include_dashboard=False,
+            log_to_driver=False,
+            _temp_dir=folder.name,
+        )
+
+    def _join(self, address: str) -> None:
+        import ray
+
+        self._undo.callback(ray.shutdown)
+        try:
+            ray.init(address, log_to_driver=False, runtime_env={"env_vars": WORKER_ENVIRONMENT})
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            cause = " ".join(str(error).split())
+            raise UserError(f"Cannot join a Ray cluster at {address!r}: {cause}") from None
+
+    def _divert_logs(self) -> None:
+        handler = logging.FileHandler(self._log or os.devnull, encoding="utf-8")
+        handler.setLevel(logging.INFO)
+        self._undo.callback(handler.close)
+        for name in "ray", "ray.tune", "ray.data":
+            self._set(logging.getLogger(name), "handlers", [handler])
+            self._set(logging.getLogger(name), "propagate", False)
+
+    def _keep_worker_output(self, folder: Path) -> None:
+        for path in sorted(folder.glob("session_latest/logs/worker-*")):
+            lines = path.read_text(errors="replace").splitlines()
+            if printed := [line for line in lines if not line.startswith(":")]:  # Ray's markers
+                logging.getLogger("ray").warning("A worker printed:\n%s", "\n".join(printed))
+
+    def _set(self, owner: object, name: str, value: object) -> None:
+        self._undo.enter_context(patch.object(owner, name, value))
