@@ -21,7 +21,7 @@ class Posterior:
         self._max_rows = max_rows
         self._edges = _edges(np.log(rows), math.log(max_rows))
         centres = (self._edges[1:] + self._edges[:-1]) / 2
-        log_density = log_likelihood(centres, np.log(rows), asr, goal)
+        log_density = log_likelihood(centres, np.log(rows), asr, goal).astype(float)
         mass = np.diff(self._edges) * np.exp(log_density - log_density.max())
         self._cumulative = np.concatenate([[0], np.cumsum(mass / mass.sum())])
 
