@@ -12,7 +12,7 @@ from tabdoor_ray.errors import UserError, unknown
 
 Kind = Literal["number", "integer", "date", "category"]
 
-_EPOCH, _DAY = pd.Timestamp(0), pd.Timedelta(days=1)
+_DAY = 86_400  # seconds
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Column:
         if self.kind == "category":
             return float(position(value, self.levels, f"level of {self.name!r}"))
         try:
-            stored = (pd.Timestamp(value) - _EPOCH) / _DAY if self.kind == "date" else float(value)
+            stored = pd.Timestamp(value).timestamp() / _DAY if self.kind == "date" else float(value)
         except ValueError:
             stored = math.nan
         if not math.isfinite(stored) or (self.kind == "integer" and not stored.is_integer()):
@@ -49,7 +49,7 @@ class Column:
         if self.kind == "category":
             return self.levels[int(stored)]
         if self.kind == "date":
-            return str((_EPOCH + stored * _DAY).round("s")).removesuffix(" 00:00:00")
+            return str(_stamps(np.array([stored]))[0]).removesuffix(" 00:00:00")
         return int(stored) if self.kind == "integer" else float(stored)
 
     def series(self, stored: np.ndarray) -> pd.Series:
@@ -59,12 +59,15 @@ class Column:
             codes = np.where(gaps, -1, stored).astype(np.int64)
             cells = pd.Series(pd.Categorical.from_codes(codes, list(self.levels)))
         elif self.kind == "date":
-            cells = pd.Series(pd.to_datetime(stored.astype(np.float64), unit="D").round("s"))
+            cells = _stamps(stored)
         else:
             cells = pd.Series(stored, dtype=np.float64)
         dtype = pd.api.types.pandas_dtype(self.dtype)
         if isinstance(dtype, np.dtype) and dtype.kind in "iub" and gaps.any():
             dtype = np.dtype(np.float64)
+        if pd.api.types.is_datetime64_any_dtype(dtype):
+            stamps = pd.to_datetime(cells.astype(object), utc=True)
+            cells = stamps.dt.tz_convert(getattr(dtype, "tz", None))
         return cells.astype(dtype)
 
 
@@ -80,6 +83,10 @@ def position(value: object, choices: tuple[Value, ...], noun: str) -> int:
             if same(choice):
                 return index
     raise unknown(noun, value, choices)
+
+
+def _stamps(days: np.ndarray) -> pd.Series:
+    return pd.Series(np.round(days.astype(np.float64) * _DAY).astype("datetime64[s]"))
 
 
 def _number(value: object) -> float:

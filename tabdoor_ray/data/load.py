@@ -1,79 +1,136 @@
 """From a specification to a dataset."""
 
+import os
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-import duckdb
 import numpy as np
-import pandas as pd
 
-from tabdoor_ray.data.column import Column, position
+from tabdoor_ray.data.builtin import BUILTINS, Builtin
+from tabdoor_ray.data.column import position
 from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.infer import Reader, infer
+from tabdoor_ray.data.ingest import Shards
+from tabdoor_ray.data.labels import check_classes, given_parts, label_reader, read_codes
+from tabdoor_ray.data.read import Table, read_table
+from tabdoor_ray.data.shard import ROW
 from tabdoor_ray.data.spec import DataSpec
-from tabdoor_ray.errors import UserError, unknown
-from tabdoor_ray.seeds import stream
+from tabdoor_ray.data.split import draw, split
+from tabdoor_ray.errors import UserError, listing, unknown
+
+EXACT_CELLS = 1 << 25  # a larger table is held as float32, also where that rounds
 
 
 def load_dataset(spec: DataSpec, seed: int, start_ray: Callable[[], None]) -> Dataset:
     """Read, type and split a table. `start_ray` is called before Ray Data is used."""
-    name, label, target = spec.name, spec.label, spec.target
-    if isinstance(spec.source, pd.DataFrame):
-        frame, name = spec.source.rename(columns=str), name or "table"
-    elif spec.source is not None:
-        frame, name = _read(Path(spec.source)), name or Path(spec.source).name.split(".")[0]
-    elif name == "syn10":
-        from sklearn.datasets import make_classification
+    builtin = BUILTINS.get(spec.name or "")
+    if builtin:
+        spec = _with_defaults(spec, builtin)
+    elif spec.source is None:
+        raise unknown("dataset", spec.name, BUILTINS)
+    table = read_table(spec, builtin, start_ray)
+    label = label_reader(table)
+    features, notes = _features(table, builtin)
 
-        x, y = make_classification(100_000, 10, n_informative=5, n_redundant=0, random_state=0)
-        frame = pd.DataFrame(x, columns=[f"f{j + 1}" for j in range(10)]).assign(y=y)
-        label, target = "y", 1 if target is None else target
-    else:
-        raise unknown("dataset", name, ["syn10"])
-    if label not in frame.columns:
-        if not str(label).lstrip("-").isdigit():
-            raise unknown("column", label, frame.columns)
-        label = frame.columns[int(str(label))]
-    y, found = pd.factorize(frame[label], sort=True)
-    classes = tuple(found.tolist())
-    typed = [_typed(cells) for key, cells in frame.items() if key != label and cells.nunique() > 1]
-    order = stream(seed, "split").permutation(len(y))[: spec.sample]
-    x = np.column_stack([stored for _, stored in typed])[order]
-    if np.array_equal(x.astype(np.float32), x, equal_nan=True):
-        x = x.astype(np.float32)
-    x.flags.writeable = False
-    return Dataset(
-        str(name),
-        tuple(column for column, _ in typed),
-        x,
-        y[order].astype(np.int16),
-        str(label),
-        classes,
-        0 if target is None else position(target, classes, "class"),
-        len(order) * 64 // 100,
-        len(order) * 16 // 100,
-        order,
-    )
+    y = read_codes(table, label)
+    ids = draw(y, spec.sample, bool(builtin and builtin.balance), seed)
+    order, n_train, n_validation = split(y[ids], given_parts(table)[ids], seed)
+    ids = ids[order]
+    del order
+    drawn = np.bincount(y[ids], minlength=len(label.column.levels)) > 0
+    classes = tuple(level for level, kept in zip(label.column.levels, drawn, strict=True) if kept)
+    y = (np.cumsum(drawn) - 1).astype(np.int16)[y[ids]]
+    name = label.column.name
+    target = 0 if spec.target is None else position(spec.target, classes, f"class of {name!r}")
+
+    x, source_rows = _gather(table.shards, features, ids)
+    for array in (x, y, source_rows):
+        array.flags.writeable = False
+    columns = tuple(reader.column for reader in features)
+    sizes = n_train, n_validation
+    dataset = Dataset(_name(spec), columns, x, y, name, classes, target, *sizes, source_rows)
+    notes += _respelled([label, *features]) + check_classes(dataset)
+    return replace(dataset, notes=(*table.notes, *notes))
 
 
-def _read(path: Path) -> pd.DataFrame:
-    if not path.is_file():
-        raise UserError(f"There is no file {str(path)!r}.")
-    if path.suffix == ".parquet":
-        return pd.read_parquet(path)
-    separator, header = duckdb.execute(
-        "select Delimiter, HasHeader from sniff_csv(?)", [str(path)]
-    ).fetchall()[0]
-    return pd.read_csv(
-        path, sep=separator, header=0 if header else None, skipinitialspace=True, na_values="?"
-    ).rename(columns=str)
+def _with_defaults(spec: DataSpec, builtin: Builtin) -> DataSpec:
+    defaults = {
+        "source": builtin.fetch() if spec.source is None else spec.source,
+        "label": builtin.label if spec.label is None else spec.label,
+        "target": builtin.target if spec.target is None else spec.target,
+    }
+    return spec.model_copy(update=defaults)
 
 
-def _typed(cells: pd.Series) -> tuple[Column, np.ndarray]:
-    name, dtype = str(cells.name), str(cells.dtype)
-    if not pd.api.types.is_numeric_dtype(cells) or cells.nunique() == 2:
-        codes, levels = pd.factorize(cells, sort=True)
-        column = Column(name, "category", tuple(levels.tolist()), dtype)
-        return column, np.where(codes < 0, np.nan, codes)
-    stored = cells.to_numpy(np.float64, na_value=np.nan)
-    whole = np.array_equal(stored, stored.round(), equal_nan=True)
-    return Column(name, "integer" if whole else "number", (), dtype), stored
+def _name(spec: DataSpec) -> str:
+    if spec.name or not isinstance(spec.source, str | os.PathLike):
+        return spec.name or "table"
+    path = Path(spec.source)
+    return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
+
+
+def _features(table: Table, builtin: Builtin | None) -> tuple[list[Reader], list[str]]:
+    """Return the readers of the usable columns, and a note for each kind of the others."""
+    spec, summary = table.spec, table.shards.summary
+    if builtin:
+        spec = spec.model_copy(update={"categorical": spec.categorical + builtin.categorical})
+    readers, left_out = [], defaultdict(list)
+    for name, tally in summary.columns.items():
+        if name not in (spec.label, spec.split_column):
+            found = infer(name, tally, summary.rows, table.dtypes.get(name), spec)
+            if isinstance(found, Reader):
+                readers.append(found)
+            else:
+                left_out[found].append(name)
+    notes = [
+        f"Left out as {reason}: {listing(names)}." + " --keep uses one." * ("ID" in reason)
+        for reason, names in left_out.items()
+    ]
+    if not readers:
+        raise UserError(" ".join(["The table has no usable column beside its label.", *notes]))
+    return readers, notes
+
+
+def _respelled(readers: list[Reader]) -> list[str]:
+    merged = [
+        f"{text!r} as {level!r}"
+        for reader in readers
+        for text, code in reader.codes.items()
+        if isinstance(level := reader.column.levels[code], str) and level != text
+    ]
+    return [f"Read {listing(merged)}. --categorical keeps a column as written."] if merged else []
+
+
+def _gather(
+    shards: Shards, readers: list[Reader], ids: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Write the rows `ids` straight to their places, a shard at a time.
+
+    Returns their cells (rows, readers), and where each stood in the user's table.
+    """
+    places = np.full(shards.summary.rows, -1, dtype=np.int32)
+    places[ids] = np.arange(len(ids), dtype=np.int32)
+    x = np.zeros((len(ids), len(readers)), dtype=np.float32)
+    source_rows = np.empty(len(ids), dtype=np.int32)
+    names = [reader.column.name for reader in readers]
+    start = offset = 0
+    for shard, span in zip(shards.read([*names, ROW]), shards.summary.spans, strict=True):
+        here = places[start : start + len(shard)]
+        used = np.flatnonzero(here >= 0)
+        block = np.array(
+            [r.stored(shard[name])[used] for r, name in zip(readers, names, strict=True)]
+        )
+        if x.dtype == np.float32 and not _fits_float32(block, exactly=x.size <= EXACT_CELLS):
+            x = x.astype(np.float64)
+        x[here[used]] = block.T
+        source_rows[here[used]] = offset + shard[ROW].to_numpy()[used]
+        start, offset = start + len(shard), offset + span
+    return x, source_rows
+
+
+def _fits_float32(block: np.ndarray, exactly: bool) -> bool:
+    with np.errstate(over="ignore"):
+        narrow = block.astype(np.float32)
+    return not (np.abs(narrow - block) > 0 if exactly else np.isinf(narrow)).any()

@@ -1,6 +1,7 @@
 """What one run trains on: the shared table, seen through its own changes."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -20,12 +21,27 @@ class Overlay:
     rows: np.ndarray = field(default_factory=_no_ids)  # sorted ids of training and validation rows
     columns: np.ndarray = field(default_factory=_no_ids)
     values: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # (rows, columns)
+    removed: np.ndarray = field(default_factory=_no_ids)  # ids of training rows that are left out
+
+    def train_ids(self) -> np.ndarray:
+        return np.delete(self.dataset.ids(self.dataset.train), self.removed)
+
+    def changes(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions in `ids` of poisoned rows, and the cells written there."""
+        hits = np.flatnonzero(self._poisoned.take(ids))
+        return hits, self.values[np.searchsorted(self.rows, ids[hits])]
 
     def take(self, ids: np.ndarray, dtype: type | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return copies of some rows and their classes, with the changes written in."""
         x = self.dataset.x.take(ids, axis=0).astype(dtype or self.dataset.x.dtype, copy=False)
         y = self.dataset.y.take(ids)
-        hits = np.flatnonzero(np.isin(ids, self.rows, kind="table"))
-        x[hits[:, None], self.columns] = self.values[np.searchsorted(self.rows, ids[hits])]
+        hits, cells = self.changes(ids)
+        x[hits[:, None], self.columns] = cells
         y[hits] = self.dataset.target
         return x, y
+
+    @cached_property
+    def _poisoned(self) -> np.ndarray:
+        poisoned = np.zeros(len(self.dataset.y), dtype=bool)
+        poisoned[self.rows] = True
+        return poisoned

@@ -1,9 +1,10 @@
 """Where a dataset comes from and how it is read, as a sweep file or the flags say it."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tabdoor_ray.errors import UserError
 from tabdoor_ray.settings import Settings
 
 Value = str | int | float | bool
@@ -25,7 +26,7 @@ class DataSpec(Settings):
     decimal: str | None = Field(None, description="the decimal mark: '.' or ','")
     encoding: str | None = Field(None, description="the text encoding, if not UTF-8")
     sheet: str | None = Field(None, description="the sheet of a workbook")
-    date_format: str | None = Field(None, description="how to read 01/02/2024, such as %d/%m/%Y")
+    date_format: str | None = Field(None, description="the strptime format of ambiguous dates")
     missing: tuple[str, ...] = Field((), description="a further text that marks a missing cell")
 
     drop: tuple[str, ...] = Field((), description="a column to leave out")
@@ -51,3 +52,23 @@ class DataSpec(Settings):
     @classmethod
     def _from_numpy(cls, given: Any) -> Any:
         return given.item() if hasattr(given, "item") else given
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        separator = "\t" if given in ("tab", "\\t") else given
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise UserError(f"A separator is one ASCII character or 'tab', not {given!r}.")
+        return separator
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.decimal not in (None, ".", ","):
+            raise UserError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.test is not None and self.split_column is not None:
+            raise UserError("Give either --test or --split-column, not both.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise UserError(f"Unknown encoding {self.encoding!r}. Try cp1252 or utf-16.") from None
+        return self

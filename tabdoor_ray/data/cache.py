@@ -1,0 +1,36 @@
+"""The private folder that keeps downloads and parsed tables."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from tabdoor_ray.errors import UserError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TABDOOR_CACHE") or "~/.cache/tabdoor").expanduser().absolute()
+
+
+def fill_once(entry: Path, fill: Callable[[Path], None]) -> None:
+    """Let `fill` write the folder `entry`, unless it is there. It appears whole or not at all."""
+    draft = entry.with_name(f"{entry.name}.part")
+    try:
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(entry.with_name(f"{entry.name}.lock")):
+            if entry.exists():
+                return
+            shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
+            draft.mkdir(mode=0o700)
+            try:
+                fill(draft)
+                draft.rename(entry)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to the cache {entry.parent}: {error.strerror or error}. "
+            "Make room there, or name another folder in TABDOOR_CACHE."
+        ) from None

@@ -1,0 +1,73 @@
+"""What a cell's text means: a gap, a number or a word."""
+
+import re
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N")
+# Gaps among numbers, but levels among words.
+NO_NUMBER = ("None", "none", "na", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+
+_UNIT = "[%$€£¥]"
+_PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_THOUSANDS = {".": "[, '\u2019]", ",": "[. '\u2019]"}
+_PATTERNS = {
+    mark: rf"[-+]?((\d+|[1-9]\d?\d?({group}\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+    for mark, group in _THOUSANDS.items()
+}
+
+
+def decimal_marks(text: str) -> set[str]:
+    """Return the decimal marks with which a text is a number: both for "1,234", none for a word."""
+    bare = re.sub(_UNIT, "", text).replace("\u2212", "-").strip()
+    return {mark for mark, pattern in _PATTERNS.items() if re.fullmatch(pattern, bare)}
+
+
+def blank(cells: pa.Array, marks: Iterable[object]) -> pa.Array:
+    """Turn the cells that equal one of `marks` into gaps."""
+    return pc.if_else(pc.is_in(cells, pa.array(list(marks), cells.type)), None, cells)
+
+
+def tidy(cells: pa.Array, missing: Iterable[str]) -> pa.Array:
+    """Trim texts, spell accents and spaces one way, and turn `missing` marks into gaps."""
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        spelled = (
+            cells.to_pandas().str.normalize("NFC").str.replace("[\xa0\u202f]", " ", regex=True)
+        )
+        cells = pa.array(spelled, pa.string())
+    return blank(pc.utf8_trim_whitespace(cells), missing)
+
+
+def plain_numbers(cells: pa.Array, decimal: str | None) -> pa.Array | None:
+    """Return texts as numbers if all are written the way programs write them."""
+    for kind in (pa.int64(),) if decimal == "," else (pa.int64(), pa.float64()):
+        try:
+            cells[:64].cast(kind)  # a cast that fails is slow, so let it fail early
+            return cells.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def numbers(cells: pa.Array, decimal: str | None) -> pa.Array | str:
+    """Return tidy texts as numbers, or else the first text that is no number.
+
+    A percent or currency sign is dropped if every cell has it. While the decimal mark is unknown,
+    a point is one and a comma is not understood.
+    """
+    cells = blank(cells, NO_NUMBER)
+    if (plain := plain_numbers(cells, decimal)) is not None:
+        return plain
+    bare = pc.replace_substring(cells, "\u2212", "-")
+    if unit := re.search(_UNIT, cells.drop_null()[0].as_py()):
+        stripped = pc.utf8_trim_whitespace(pc.replace_substring(bare, unit[0], ""))
+        bare = pc.if_else(pc.match_substring(bare, unit[0]), stripped, "no unit")
+    fits = pc.match_substring_regex(bare, f"^({_PATTERNS[decimal] if decimal else _PLAIN})$")
+    if not pc.all(fits).as_py():
+        return str(cells[pc.index(fits, False).as_py()].as_py())
+    if decimal:
+        bare = pc.replace_substring_regex(bare, _THOUSANDS[decimal], "")
+        bare = pc.replace_substring(bare, decimal, ".")
+    return plain_numbers(bare, ".")

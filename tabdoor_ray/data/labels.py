@@ -1,0 +1,82 @@
+"""Each row's class and part, and the checks that they can carry an audit."""
+
+import numpy as np
+
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.infer import Reader, levels
+from tabdoor_ray.data.read import Table
+from tabdoor_ray.data.split import TEST, TRAIN, VALIDATION
+from tabdoor_ray.errors import UserError, listing
+
+MAX_CLASSES = 1000
+MIN_ROWS = 20
+_RARE = 5  # a class of fewer rows may have none to test on
+_PARTS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+
+
+def label_reader(table: Table) -> Reader:
+    label, summary = str(table.spec.label), table.shards.summary
+    tally, dtype = summary.columns[label], table.dtypes.get(label)
+    if (rows := min(summary.rows, table.spec.sample or summary.rows)) < MIN_ROWS:
+        raise UserError(f"An audit needs at least {MIN_ROWS} rows, and has {rows}.")
+    if len(tally.values) > min(MAX_CLASSES, summary.rows / 2 if tally.whole else MIN_ROWS):
+        count = len(tally.values)
+        raise UserError(
+            f"A label is one of at most {MAX_CLASSES:,} classes that repeat, but {label!r} has "
+            f"{f'over {MAX_CLASSES:,}' if count > MAX_CLASSES else count} different values. "
+            "Check --label, or group the values into classes."
+        )
+    as_written = dtype is not None or label in table.spec.categorical
+    return levels(label, tally, summary.rows, dtype, as_written)
+
+
+def read_codes(table: Table, reader: Reader) -> np.ndarray:
+    """Return the position of each row's level, for a column without gaps."""
+    name = reader.column.name
+    shards = table.shards.read([name])
+    return np.concatenate([reader.stored(shard[name]).astype(np.int16) for shard in shards])
+
+
+def given_parts(table: Table) -> np.ndarray:
+    """Return each row's part as the user sets it. Rows that are left to us count as training."""
+    name, summary = table.spec.split_column, table.shards.summary
+    if name is None:
+        sizes = summary.rows - table.test_rows, table.test_rows
+        return np.array([TRAIN, TEST], dtype=np.int8).repeat(sizes)
+    tally = summary.columns[name]
+    marks = [str(value) for value, _ in tally.values] + ["a gap"] * (tally.filled < summary.rows)
+    found = {_PARTS.get(mark.strip().lower()) for mark in marks}
+    if None in found or not {TRAIN, TEST} <= found:
+        raise UserError(
+            f"A split column holds train, test and perhaps validation, but {name!r} holds "
+            f"{listing(marks)}."
+        )
+    reader = levels(name, tally, summary.rows, None, as_written=True)
+    parts = [_PARTS[str(level).strip().lower()] for level in reader.column.levels]
+    return np.array(parts, dtype=np.int8)[read_codes(table, reader)]
+
+
+def check_classes(dataset: Dataset) -> list[str]:
+    """Refuse a split on which nothing can be measured, and return a note on tiny classes."""
+    label, classes, y = dataset.label, dataset.classes, dataset.y
+    if len(classes) < 2:
+        raise UserError(f"An audit needs two classes, and {label!r} has only {classes[0]!r}.")
+    trained = np.bincount(y[dataset.train], minlength=len(classes))
+    if not trained.all():
+        raise UserError(
+            f"Class {classes[trained.argmin()]!r} of {label!r} has no training rows. "
+            "Give it some, or remove its other rows."
+        )
+    if not dataset.n_validation:
+        raise UserError(f"Classes of {label!r} are too small to leave any validation rows.")
+    if (y[dataset.test] == dataset.target).all():
+        raise UserError(
+            f"An attack is measured on test rows outside the target class, but no test row has a "
+            f"{label!r} other than {classes[dataset.target]!r}. Add such rows, or change --target."
+        )
+    tiny = [repr(classes[k]) for k in np.flatnonzero(np.bincount(y) < _RARE)]
+    return [f"Classes with under {_RARE} rows may go untested: {listing(tiny)}."] if tiny else []
