@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _LISTED = 12
+_CAUSE_LENGTH = 400
 
 
 class UserError(ValueError):
@@ -24,3 +25,8 @@ def listing(names: Iterable[object]) -> str:
     texts = [" ".join(str(name).split()) for name in names]
     more = f" and {len(texts) - _LISTED} more" if len(texts) > _LISTED else ""
     return ", ".join(texts[:_LISTED]) + more
+
+
+def cause(error: BaseException) -> str:
+    """Return any exception as one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:_CAUSE_LENGTH].removesuffix(":")

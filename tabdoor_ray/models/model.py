@@ -1,8 +1,8 @@
 """The protocol that every classifier under test follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -13,14 +13,29 @@ from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.settings import Settings
 
 
+class Watcher:
+    """Follows a training from outside. This one does nothing."""
+
+    def checkpoint(self) -> bytes | None:
+        """Return the state that an interrupted try at the same training left, if any."""
+        return None
+
+    def epoch(self, scores: Sequence[float], state: Callable[[], bytes]) -> None:
+        """Hear each member's validation score, where higher is better, after an epoch."""
+
+    def note(self, line: str) -> None:
+        """Hear something that the user should be told."""
+
+
 @dataclass(frozen=True)
-class Hardware:
-    """What one pack may use."""
+class Worker:
+    """What one pack may use, and who follows it."""
 
     threads: int = 1
     gpu: bool = False
     tuned: bool = True  # False trains on the plain path, which the fast ones are checked against
-    sweep_runs: int = 1  # about how many runs of this model the worker will train in all
+    sweep_runs: int = 1  # about how many runs of this model the whole sweep trains
+    watcher: Watcher = field(default_factory=Watcher)
 
 
 class Prediction(NamedTuple):
@@ -43,7 +58,7 @@ class Model(Settings, ABC):
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions can change a result
 
     @abstractmethod
-    def train(self, overlays: Sequence[Overlay], hardware: Hardware) -> Sequence[Classifier]:
+    def train(self, overlays: Sequence[Overlay], worker: Worker) -> Sequence[Classifier]:
         """Train one classifier for each overlay, all on the same dataset."""
 
     def check(self, dataset: Dataset) -> None:
@@ -52,16 +67,20 @@ class Model(Settings, ABC):
     def uses_gpu(self, dataset: Dataset) -> bool:
         return False
 
-    def pack_size(self, dataset: Dataset, gpu: bool) -> int:
-        """Return how many runs are best trained together. It never depends on the workers."""
-        return 1
-
     def packs(self, dataset: Dataset) -> bool:
         """Whether a pack may hold more than one run."""
         return False
 
+    def pack_size(self, dataset: Dataset, gpu: bool) -> int:
+        """Return the size past which a larger pack trains its runs no faster."""
+        return 1
+
     def shown_name(self) -> str:
         return self.name
+
+    def describe(self) -> dict[str, Any]:
+        """Return any result columns that this model adds."""
+        return {}
 
     def key(self) -> Any:
         """Return JSON that holds all of the model that can change a result."""

@@ -43,7 +43,17 @@ def log_likelihood(
     margins = np.log((asr + pad) / (1 - asr + pad) * (1 - goal + pad) / (goal + pad))
     above = _side(thresholds, counts, margins, _CEILING_NOISE)
     below = _side(-thresholds[::-1], -counts[::-1], -margins[::-1], _FLOOR_NOISE)[::-1]
-    return _log_sum((above + below).T, _SHAPE_WEIGHT[:, None])
+    shapes = _SLOPE == _CLIFF_SLOPE if is_all_or_nothing(asr, goal) else slice(None)
+    return _log_sum((above + below).T[shapes], _SHAPE_WEIGHT[shapes, None])
+
+
+def is_all_or_nothing(asr: np.ndarray, goal: float) -> bool:
+    """Return whether the runs repeat just two ASRs, one on each side of the goal.
+
+    Only a cliff does that: on a graded curve, noise would part the ties.
+    """
+    values, repeats = np.unique(asr, return_counts=True)
+    return bool(len(values) == 2 and values[0] < goal <= values[1] and repeats.min() > 1)
 
 
 def _side(

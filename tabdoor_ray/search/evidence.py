@@ -74,11 +74,6 @@ class Evidence:
         """The runs at `max_rows` that fell short of the goal."""
         return sum(rows == self.max_rows and asr < self.goal for rows, asr in self._runs)
 
-    def interval(self) -> tuple[int, int]:
-        """Return the ends of the 90% interval, in rows."""
-        low, high = self.posterior.quantiles([_TAIL, 1 - _TAIL])
-        return low, high
-
     def estimate(self, final: bool) -> Estimate:
         """Return the outcome; a `final` one never rests on runs that failed to finish."""
         if self.needs_no_poison:
@@ -87,7 +82,6 @@ class Evidence:
             return Estimate("model_failed")
         if not self._runs:
             return Estimate("not_reached")
-        low, high = self.interval()
         if not self.goal_seen or (self.misses_at_limit and self.posterior.beyond > 0.5):
-            return Estimate("not_reached", rows_low=low)
-        return Estimate("found", self.posterior.quantiles([0.5])[0], low, high)
+            return Estimate("not_reached", rows_low=self.posterior.quantiles([_TAIL])[0])
+        return Estimate("found", self.posterior.quantiles([0.5])[0], *self.posterior.interval())

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tabdoor_ray.search.curves import log_likelihood
+from tabdoor_ray.search.curves import is_all_or_nothing, log_likelihood
 
+_COVERAGE = 0.9
+_LOWER_TAILS = np.linspace(0.02, 0.08, 7)
 _CELLS = 40
 _CELLS_PER_GAP = 5
 _BELOW_ONE_ROW = 1.0
@@ -18,6 +20,7 @@ class Posterior:
 
     def __init__(self, runs: Sequence[tuple[int, float]], max_rows: int, goal: float) -> None:
         rows, asr = np.array(sorted(runs), dtype=float).reshape(-1, 2).T
+        self.all_or_nothing = is_all_or_nothing(asr, goal)
         self._max_rows = max_rows
         self._edges = _edges(np.log(rows), math.log(max_rows))
         centres = (self._edges[1:] + self._edges[:-1]) / 2
@@ -32,8 +35,17 @@ class Posterior:
 
     def quantiles(self, levels: Sequence[float]) -> list[int]:
         """Return the threshold's quantiles in whole rows, from 1 to `max_rows`."""
-        crossings = np.exp(np.interp(levels, self._cumulative, self._edges))
-        return [min(math.ceil(crossing), self._max_rows) for crossing in crossings]
+        return [min(math.ceil(math.exp(log)), self._max_rows) for log in self._log_rows(levels)]
+
+    def interval(self) -> tuple[int, int]:
+        """Return the ends, in rows, of the 90% interval with the smallest high / low."""
+        widths = self._log_rows(_LOWER_TAILS + _COVERAGE) - self._log_rows(_LOWER_TAILS)
+        tail = _LOWER_TAILS[widths.argmin()]
+        low, high = self.quantiles([tail, tail + _COVERAGE])
+        return low, high
+
+    def _log_rows(self, levels: Sequence[float] | np.ndarray) -> np.ndarray:
+        return np.interp(levels, self._cumulative, self._edges)
 
 
 def _edges(tried: np.ndarray, limit: float) -> np.ndarray:

@@ -4,7 +4,7 @@ from tabdoor_ray.search.checks import check_count, check_precision
 from tabdoor_ray.search.evidence import Evidence
 from tabdoor_ray.search.protocol import Estimate
 
-DEFAULT_PRECISION = 1.6
+DEFAULT_PRECISION = 2.0
 
 _FEWEST_RUNS = 6
 _MISSES_TO_STOP = 2
@@ -59,8 +59,10 @@ class ThresholdSearch:
             return True
         if evidence.spent < _FEWEST_RUNS or not evidence.goal_seen:
             return False
-        low, high = evidence.interval()
-        return evidence.posterior.beyond <= 1 - _SURE and high <= self._precision * low
+        low, high = evidence.posterior.interval()
+        # On a cliff each round quarters the interval, so one more is worth its cost.
+        precision = self._precision ** (0.25 if evidence.posterior.all_or_nothing else 1)
+        return evidence.posterior.beyond <= 1 - _SURE and high <= precision * low
 
     def _next_round(self) -> list[int]:
         evidence = self._evidence

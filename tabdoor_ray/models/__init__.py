@@ -1,0 +1,39 @@
+"""Models: the classifiers under test, each with its own preprocessing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tabdoor_ray.errors import UserError, unknown
+from tabdoor_ray.models.model import Model
+from tabdoor_ray.settings import look_up
+
+MODELS = {
+    "xgboost": "tabdoor_ray.models.xgboost:XGBoost",
+    "mlp": "tabdoor_ray.models.mlp:MLP",
+    "tabnet": "tabdoor_ray.models.tabnet:TabNet",
+    "ft-transformer": "tabdoor_ray.models.ft_transformer:FTTransformer",
+}
+
+
+def parse_model(given: Any) -> Model:
+    """Build one entry of a sweep's `models`.
+
+    That is a built-in's name, `file.py:function` or a user's own object, either bare or as the
+    `name` in a mapping of settings.
+    """
+    if isinstance(given, Model):
+        return given
+    settings = dict(given) if isinstance(given, Mapping) else {"name": given}
+    if "name" not in settings:
+        raise UserError(f"A model's settings need a `name`, and {given!r} has none.")
+    name = settings.pop("name")
+    if not isinstance(name, str) or ".py" in name:
+        from tabdoor_ray.models.plugin import plugin_model
+
+        return plugin_model(name, settings)
+    model: type[Model] = look_up(MODELS, "model", name)
+    presets = {"default": {}, **model.presets}
+    preset = settings.pop("preset", "default")
+    if not isinstance(preset, str) or preset not in presets:
+        raise unknown(f"preset of {name}", preset, presets)
+    return model.parse(presets[preset] | settings)

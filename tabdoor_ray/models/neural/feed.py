@@ -1,0 +1,83 @@
+"""Batches for a pack: each member's own rows of the one table, with its own poison and scaling."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.models.neural.encoding import Layout, fit_scaling
+from tabdoor_ray.seeds import stream
+
+# How many cells are gathered at once: what a CPU's cache holds, or enough to occupy a GPU.
+_GATHERED_CELLS = {"cpu": 1 << 19, "cuda": 1 << 25}
+
+
+class Batch(NamedTuple):
+    """In a pack, each tensor has the members as a further, first dimension."""
+
+    numbers: Tensor  # (rows, numbers)
+    codes: Tensor  # (rows, codes)
+    classes: Tensor  # (rows,)
+    poisoned: Tensor  # (rows,), for an attacker who controls training
+
+
+class Feed:
+    def __init__(self, overlays: Sequence[Overlay], layout: Layout, device: torch.device) -> None:
+        self._overlays, self._layout, self._device = overlays, layout, device
+        self._dataset = overlays[0].dataset
+        self._x, self._y = _table(self._dataset, device)
+        self.scalings = torch.stack([fit_scaling(overlay) for overlay in overlays]).to(device)
+
+    def epoch(self, number: int, batch_size: int) -> Iterator[Batch]:
+        """Yield whole batches in each member's own order; the last wraps round to the first rows."""
+        steps = -(-self._dataset.n_train // batch_size)
+        orders = np.empty((len(self._overlays), steps * batch_size), dtype=np.int32)
+        for order, overlay in zip(orders, self._overlays, strict=True):
+            ids = overlay.train_ids()
+            stream(overlay.seed, f"batch order {number}").shuffle(ids)
+            order[:] = np.resize(ids, len(order))
+        ids = orders.reshape(len(orders), steps, batch_size).swapaxes(0, 1)
+        at_once = max(1, _GATHERED_CELLS[self._device.type] // (ids[0].size * self._x.shape[1]))
+        for start in range(0, steps, at_once):
+            yield from self._gather(ids[start : start + at_once])
+
+    def validation(self, batch_size: int) -> Iterator[Batch]:
+        rows = self._dataset.ids(self._dataset.validation)
+        for start in range(0, len(rows), batch_size):
+            ids = rows[start : start + batch_size]
+            yield from self._gather(np.broadcast_to(ids, (1, len(self._overlays), len(ids))))
+
+    def _gather(self, ids: np.ndarray) -> Iterator[Batch]:
+        """Return a batch for each step of `ids`, which is (steps, members, rows)."""
+        places = np.arange(ids.size).reshape(ids.shape)
+        poisoned = np.zeros(ids.size, dtype=bool)
+        cells, values = [], []
+        for member, overlay in enumerate(self._overlays):
+            hits, written = overlay.changes(ids[:, member].ravel())
+            rows = places[:, member].flat[hits]
+            poisoned[rows] = True
+            cells.append((rows[:, None] * self._x.shape[1] + overlay.columns).ravel())
+            values.append(written.ravel())
+
+        index, is_poisoned = self._send(ids.flatten()), self._send(poisoned)
+        x, y = self._x.index_select(0, index), self._y.index_select(0, index).long()
+        x.put_(self._send(np.concatenate(cells)), self._send(np.concatenate(values)).to(x.dtype))
+        y.masked_fill_(is_poisoned, self._dataset.target)
+        numbers, codes = self._layout.encode(x.view(*ids.shape, -1), self.scalings)
+        return map(Batch, numbers, codes, y.view(ids.shape), is_poisoned.view(ids.shape))
+
+    def _send(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._device, non_blocking=True)
+
+
+@lru_cache(maxsize=1)
+def _table(dataset: Dataset, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Return the shared table without a copy on a CPU, and with one for all packs on a GPU."""
+    with warnings.catch_warnings(action="ignore"):  # torch warns that it is read-only
+        return torch.from_numpy(dataset.x).to(device), torch.from_numpy(dataset.y).to(device)

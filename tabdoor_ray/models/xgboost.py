@@ -1,0 +1,97 @@
+"""Gradient-boosted trees."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import xgboost
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.models.model import Model, Prediction, Worker
+
+
+@dataclass(frozen=True)
+class Trees:
+    booster: xgboost.Booster
+
+    def predict(self, x: np.ndarray) -> Prediction:
+        scores = self.booster.inplace_predict(x.astype(np.float32, copy=False))
+        if scores.ndim == 1:
+            scores = np.stack([1 - scores, scores], axis=1)
+        return Prediction(scores, scores.argmax(axis=1))
+
+
+class XGBoost(Model):
+    """XGBoost's own defaults, with early stopping on the validation loss."""
+
+    name: ClassVar = "xgboost"
+    libraries: ClassVar = ("xgboost",)
+    presets: ClassVar = {
+        "paper": {"depth": 8, "learning_rate": 0.1, "trees": 1000, "subsample": 0.7, "patience": 40}
+    }
+
+    depth: PositiveInt = 6
+    learning_rate: PositiveFloat = 0.3
+    trees: PositiveInt = 100
+    subsample: float = Field(1.0, gt=0, le=1)
+    patience: PositiveInt = 10  # rounds without a lower validation loss before it stops
+
+    def train(self, overlays: Sequence[Overlay], worker: Worker) -> list[Trees]:
+        return [self._train(overlay, worker) for overlay in overlays]
+
+    def parameters(self, dataset: Dataset, seed: int, worker: Worker) -> dict[str, Any]:
+        """Return these settings under XGBoost's own names."""
+        classes = len(dataset.classes)
+        many = {"objective": "multi:softprob", "num_class": classes}
+        return (many if classes > 2 else {"objective": "binary:logistic"}) | {
+            "max_depth": self.depth,
+            "eta": self.learning_rate,
+            "subsample": self.subsample,
+            "seed": seed,
+            "nthread": worker.threads,
+        }
+
+    def _train(self, overlay: Overlay, worker: Worker) -> Trees:
+        dataset = overlay.dataset
+        # The bins depend on the poison, so no run can reuse another's.
+        train = _binned(overlay, overlay.train_ids(), worker)
+        validation = _binned(overlay, dataset.ids(dataset.validation), worker, like=train)
+        booster = xgboost.train(
+            self.parameters(dataset, overlay.seed, worker),
+            train,
+            self.trees,
+            evals=[(validation, "validation")],
+            early_stopping_rounds=self.patience,
+            verbose_eval=False,
+        )
+        return Trees(booster[: booster.best_iteration + 1])
+
+
+def _binned(
+    overlay: Overlay, ids: np.ndarray, worker: Worker, like: xgboost.DMatrix | None = None
+) -> xgboost.DMatrix:
+    rows = _Chunks(overlay, ids)
+    return xgboost.QuantileDMatrix(rows, ref=like, nthread=worker.threads, enable_categorical=True)
+
+
+class _Chunks(xgboost.DataIter):
+    """Hands XGBoost the poisoned rows a few megabytes at a time, so that no table is copied."""
+
+    def __init__(self, overlay: Overlay, ids: np.ndarray) -> None:
+        super().__init__()
+        self._overlay, self._ids = overlay, ids
+        self._types = ["c" if len(column.levels) > 2 else "q" for column in overlay.dataset.columns]
+        self.reset()
+
+    def reset(self) -> None:
+        self._left = self._overlay.dataset.chunks(self._ids)
+
+    def next(self, input_data: Callable) -> bool:
+        ids = next(self._left, None)
+        if ids is not None:
+            x, y = self._overlay.take(ids, np.float32)
+            input_data(data=x, label=y, feature_types=self._types)
+        return ids is not None
