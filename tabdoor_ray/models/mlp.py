@@ -45,7 +45,9 @@ class _Network(nn.Module):
         inputs = layout.numbers + model.embedding * len(cardinalities)
         self.layers = nn.Sequential()
         for widths in pairwise([inputs] + [model.width] * model.depth):
-            self.layers.extend([nn.Linear(*widths), nn.ReLU(inplace=True), nn.Dropout(model.dropout)])
+            self.layers.extend(
+                [nn.Linear(*widths), nn.ReLU(inplace=True), nn.Dropout(model.dropout)]
+            )
         self.layers.append(nn.Linear(model.width, layout.classes))
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:

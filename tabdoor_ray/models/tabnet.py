@@ -70,7 +70,7 @@ class TabNet(NeuralModel):
         return F.cross_entropy(logits, batch.classes) - self.sparsity * negative_entropy
 
     def batch_size_on(self, dataset: Dataset) -> int:
-        """Round the batch down, by less than a row for each ghost batch, so that those are equal."""
+        """Round the batch down, by under a row a ghost batch, so that those are equal."""
         rows = super().batch_size_on(dataset)
         return rows - rows % ghost_batches(rows, self.ghost_batch_size)
 

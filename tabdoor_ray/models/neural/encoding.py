@@ -22,7 +22,9 @@ class Layout:
 
     number_columns: tuple[int, ...]
     code_columns: tuple[int, ...]
-    cardinalities: tuple[int, ...]  # of each code column: code 0 for a missing cell, then its levels
+    cardinalities: tuple[
+        int, ...
+    ]  # of each code column: code 0 for a missing cell, then its levels
     classes: int
 
     @classmethod

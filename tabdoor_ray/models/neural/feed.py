@@ -35,7 +35,7 @@ class Feed:
         self.scalings = torch.stack([fit_scaling(overlay) for overlay in overlays]).to(device)
 
     def epoch(self, number: int, batch_size: int) -> Iterator[Batch]:
-        """Yield whole batches in each member's own order; the last wraps round to the first rows."""
+        """Yield whole batches in each member's own order. The last is filled from the first."""
         steps = -(-self._dataset.n_train // batch_size)
         orders = np.empty((len(self._overlays), steps * batch_size), dtype=np.int32)
         for order, overlay in zip(orders, self._overlays, strict=True):

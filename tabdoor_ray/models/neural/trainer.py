@@ -20,7 +20,9 @@ from tabdoor_ray.models.neural.step import Step
 from tabdoor_ray.seeds import derive_seed
 
 
-def train(model: NeuralModel, overlays: Sequence[Overlay], worker: Worker) -> list[NeuralClassifier]:
+def train(
+    model: NeuralModel, overlays: Sequence[Overlay], worker: Worker
+) -> list[NeuralClassifier]:
     """Train one network for each overlay, each with its own weights, poison, scaling and order."""
     training = Training(model, overlays, worker)
     if checkpoint := worker.watcher.checkpoint():
@@ -52,7 +54,10 @@ class Training:
         torch.set_num_threads(worker.threads)
         device = torch.device("cuda" if worker.gpu and torch.cuda.is_available() else "cpu")
         self._model, self._dataset, self._seed = model, overlays[0].dataset, overlays[0].seed
-        self._layout, self._batch_size = model.layout(self._dataset), model.batch_size_on(self._dataset)
+        self._layout, self._batch_size = (
+            model.layout(self._dataset),
+            model.batch_size_on(self._dataset),
+        )
         networks = networks or [new_network(model, self._layout, each.seed) for each in overlays]
         self._networks = [network.to(device).train() for network in networks]
         self.pack = Pack(self._networks)
@@ -66,7 +71,9 @@ class Training:
 
     @property
     def done(self) -> bool:
-        return self._epochs.item() == self._model.epochs_on(self._dataset) or not self._patient.any()
+        return (
+            self._epochs.item() == self._model.epochs_on(self._dataset) or not self._patient.any()
+        )
 
     def epoch(self) -> list[float]:
         """Train on every row once, and return each member's validation score."""
@@ -122,7 +129,9 @@ class Training:
             logits = network(batch.numbers, batch.codes).float()
             if self._dataset.has_rare_class:
                 return -F.cross_entropy(logits, batch.classes, reduction="sum")
-            return (logits.argmax(dim=-1) == batch.classes).sum() + 0 * logits.sum()  # NaN if any is
+            return (
+                logits.argmax(dim=-1) == batch.classes
+            ).sum() + 0 * logits.sum()  # NaN if any is
 
         self.pack.template.eval()
         batches = self.feed.validation(4 * self._batch_size)
