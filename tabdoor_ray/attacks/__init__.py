@@ -9,6 +9,7 @@ from tabdoor_ray.settings import look_up
 
 ATTACKS = {
     "tabdoor": "tabdoor_ray.attacks.tabdoor:Tabdoor",
+    "catback": "tabdoor_ray.attacks.catback:CatBack",
 }
 
 

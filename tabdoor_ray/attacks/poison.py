@@ -24,6 +24,8 @@ def rows_at(rate: float, total: int) -> int:
 
 def poison(dataset: Dataset, trigger: Trigger, rows: int, seed: int) -> Overlay:
     """Poison exactly `rows` training rows, and validation rows at the same rate."""
+    if rows == 0:
+        return Overlay(dataset, seed)
     generator = stream(seed, "poisoned rows")
     train = eligible_rows(dataset, trigger, dataset.train)
     validation = eligible_rows(dataset, trigger, dataset.validation)
