@@ -2,34 +2,59 @@
 
 A run's margin is logit(ASR) - logit(goal). Its median is 0 at the threshold, leaves it at some
 slope in log rows, and flattens towards a level on each side: the floor and the ceiling. Given
-the threshold, slope and noise, the two sides are independent, so each is summed on its own.
+the threshold and the shape (a slope and a noise), the two sides are independent, so each is
+summed on its own. The constants are fitted: docs/search.md says to what.
 """
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-# Each value stands with its prior weight.
-_SLOPES = {0.3: 0.4, 0.55: 0.4, 0.9: 0.6, 1.4: 1.2, 2.2: 1.0, 4.0: 1.0, 9.0: 1.0}
-_NOISES = {0.15: 0.6, 0.35: 1.2, 0.7: 2.0, 1.3: 3.5, 2.4: 3.0}
-_LEVELS = {0.4: 0.3, 1.1: 1.0, 2.4: 2.0, 4.5: 3.0, 9.0: 1.2}
+_SLOPES = [0.47, 0.93, 1.6, 3.0, 5.3, 13.5]
+_NOISES = [0.14, 0.39, 0.84, 2.2]
+# Prior weights, a row for each slope: the steeper a curve, the noisier it tends to be.
+_WEIGHTS = [
+    [1.5, 1.8, 0.9, 1.1],
+    [1.3, 2.4, 1.8, 3.0],
+    [1.5, 3.8, 3.9, 9.0],
+    [0.8, 2.9, 4.1, 12.5],
+    [0.2, 1.2, 2.4, 11.0],
+    [0.1, 0.9, 3.0, 22.0],
+]
 # A cliff goes from floor to ceiling at once, at a log count that jitters from run to run.
-_CLIFF_JITTERS = {1e-4: 1.0, 0.08: 1.5, 0.2: 1.5, 0.5: 0.5}
-_CLIFF_SLOPE, _CLIFF_NOISE, _NO_JITTER = 1e4, 0.25, 1e-4
+_NO_JITTER, _CLIFF_SLOPE, _CLIFF_NOISE = 1e-4, 1e4, 0.2
+_CLIFF_WEIGHTS = {_NO_JITTER: 0.4, 0.1: 0.8, 0.2: 1.2, 0.3: 0.6}
 
-_SHAPES = [
-    (slope, noise, _NO_JITTER, _SLOPES[slope] * _NOISES[noise])
-    for slope, noise in product(_SLOPES, _NOISES)
-] + [(_CLIFF_SLOPE, _CLIFF_NOISE, jitter, weight) for jitter, weight in _CLIFF_JITTERS.items()]
-_SLOPE, _NOISE, _JITTER, _SHAPE_WEIGHT = np.array(_SHAPES, dtype=np.float32).T.copy()
-_LEVEL, _LEVEL_WEIGHT = np.array(list(_LEVELS.items()), dtype=np.float32).T[:, :, None, None]
+_SHAPES = [(slope, noise, _NO_JITTER) for slope, noise in product(_SLOPES, _NOISES)]
+_SHAPES += [(_CLIFF_SLOPE, _CLIFF_NOISE, jitter) for jitter in _CLIFF_WEIGHTS]
+_SLOPE, _NOISE, _JITTER = np.array(_SHAPES, dtype=np.float32).T.copy()
+_PRIOR = np.array([*np.ravel(_WEIGHTS), *_CLIFF_WEIGHTS.values()])
+_ALL_OR_NOTHING_PRIOR = _PRIOR * (_SLOPE == _CLIFF_SLOPE) * np.where(_JITTER > _NO_JITTER, 1, 20)
 
-_DRIFT = 0.25  # how far the true median may stray from the curve, as a share of the margin
-_FAR_NOISE = 0.15  # the noise that is added far from the goal, as a share of the margin
-# Runs on a floor or ceiling far from the goal say nothing of the noise at the threshold.
-_FLOOR_NOISE, _CEILING_NOISE, _FAR_LEVEL = 0.5, 1.0, 2.0
-_STRAY_DENSITY = 1 / 6  # of a run that lands on the other side of a cliff
-_STUDENT_PEAK = 0.3796  # the density at 0 of Student's t with 5 degrees of freedom
+_LEVEL = np.array([0.5, 1.05, 2.3, 4.2, 8.7], dtype=np.float32)[:, None, None]
+_FAR_LEVEL = 2.0
+
+_DRIFT = 0.2  # how far the true median may stray from the curve, as a share of the margin
+_ROUGHNESS = 0.01  # the variance that it also gains with each unit of log rows and of noise
+_FAR_NOISE = 0.25  # the noise that is added far from the goal, as a share of the margin
+_STRAY_DENSITY = 0.11  # of a run that lands on the other side of a cliff
+_FREEDOM, _STUDENT_PEAK = 11, 0.39  # the noise is Student's t, with this density at 0
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The prior weight of each level, and the noise of runs that sit on a far level.
+
+    Such runs say nothing of the noise at the threshold.
+    """
+
+    level_weights: tuple[float, ...]
+    flat_noise: float
+
+
+_FLOOR = _Side((0.2, 0.5, 4.4, 4.8, 1.6), flat_noise=0.38)
+_CEILING = _Side((0.3, 0.8, 2.4, 4.3, 0.9), flat_noise=0.6)
 
 
 def log_likelihood(
@@ -41,10 +66,10 @@ def log_likelihood(
     """
     pad = min(1e-3, goal / 10, (1 - goal) / 10)
     margins = np.log((asr + pad) / (1 - asr + pad) * (1 - goal + pad) / (goal + pad))
-    above = _side(thresholds, counts, margins, _CEILING_NOISE)
-    below = _side(-thresholds[::-1], -counts[::-1], -margins[::-1], _FLOOR_NOISE)[::-1]
-    shapes = _SLOPE == _CLIFF_SLOPE if is_all_or_nothing(asr, goal) else slice(None)
-    return _log_sum((above + below).T[shapes], _SHAPE_WEIGHT[shapes, None])
+    above = _walk(_CEILING, thresholds, counts, margins)
+    below = _walk(_FLOOR, -thresholds[::-1], -counts[::-1], -margins[::-1])[::-1]
+    prior = _ALL_OR_NOTHING_PRIOR if is_all_or_nothing(asr, goal) else _PRIOR
+    return _log_sum((above + below).T[prior > 0], prior[prior > 0, None])
 
 
 def is_all_or_nothing(asr: np.ndarray, goal: float) -> bool:
@@ -56,8 +81,8 @@ def is_all_or_nothing(asr: np.ndarray, goal: float) -> bool:
     return bool(len(values) == 2 and values[0] < goal <= values[1] and repeats.min() > 1)
 
 
-def _side(
-    thresholds: np.ndarray, counts: np.ndarray, margins: np.ndarray, flat_noise: float
+def _walk(
+    side: _Side, thresholds: np.ndarray, counts: np.ndarray, margins: np.ndarray
 ) -> np.ndarray:
     """Return the log likelihood of the runs past each threshold, as (thresholds, shapes).
 
@@ -65,27 +90,28 @@ def _side(
     from the curve, so many runs at one far count do not pass for many proofs of one slope.
     """
     total, drift, explained = np.zeros((3, len(_LEVEL), len(thresholds), len(_SLOPE)), np.float32)
-    flat_excess = (flat_noise**2 - _NOISE**2) * (_LEVEL > _FAR_LEVEL)
+    flat_excess = (side.flat_noise**2 - _NOISE**2) * (_LEVEL > _FAR_LEVEL)
     for count, margin in zip(counts.tolist(), margins.tolist(), strict=True):
         past = np.s_[..., : np.searchsorted(thresholds, count), :]
         distance = (count - thresholds[:, None][past]).astype(np.float32)
-        flatness = np.tanh(_SLOPE * distance / _LEVEL)
-        median = _LEVEL * flatness
-        on_level = ((flatness**2) ** 2) ** 2
-        noise_variance = _NOISE**2 + on_level * flat_excess + (_FAR_NOISE * median) ** 2
-        drift_variance = (_DRIFT * median) ** 2 - explained[past]
+        rise = ((_SLOPE * distance / _LEVEL) ** 2) ** 2
+        flatness = rise / (1 + rise)
+        median = _LEVEL * np.sqrt(np.sqrt(flatness))
+        noise_variance = _NOISE**2 + flatness**2 * flat_excess + (_FAR_NOISE * median) ** 2
+        drift_variance = (_DRIFT * median) ** 2 + _ROUGHNESS * _NOISE * distance - explained[past]
         variance = drift_variance + noise_variance
         residual = margin - median - drift[past]
-        surprise = 1 + residual**2 / (5 * variance)
+        surprise = 1 + residual**2 / (_FREEDOM * variance)
+        student = _STUDENT_PEAK * surprise ** (-(_FREEDOM + 1) / 2) / np.sqrt(variance)
 
         strays = 1 / (1 + np.exp(np.minimum(distance / _JITTER, 30)))
-        on_curve = (1 - strays) * _STUDENT_PEAK / (np.sqrt(variance) * surprise**2 * surprise)
+        on_curve = (1 - strays) * student
         density = on_curve + strays * (_STRAY_DENSITY if margin < 0 else 0)
         gain = on_curve / density * drift_variance / (drift_variance + noise_variance * surprise)
         total[past] += np.log(density)
         drift[past] += gain * residual
         explained[past] += gain * drift_variance
-    return _log_sum(total, _LEVEL_WEIGHT)
+    return _log_sum(total, np.array(side.level_weights, dtype=np.float32)[:, None, None])
 
 
 def _log_sum(logs: np.ndarray, weights: np.ndarray) -> np.ndarray:
