@@ -1,0 +1,75 @@
+"""The Python twins of the commands."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tabdoor_ray.engine.driver import run_sweep
+from tabdoor_ray.results import Results
+from tabdoor_ray.sweep.file import read_sweep_file, with_data
+from tabdoor_ray.sweep.flat import RUN_PLACES, audit_settings, with_options
+from tabdoor_ray.sweep.sweep import Sweep
+
+PathLike = str | os.PathLike[str]
+
+DEMO = {"name": "demo", "datasets": "syn10", "models": {"name": "mlp", "epochs": 8}}
+
+
+def audit(
+    data: Any,
+    label: str | int | None = None,
+    target: Any = None,
+    model: Any = "xgboost",
+    features: Sequence[str | int] | None = None,
+    *,
+    out: PathLike | None = None,
+    address: str | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Results:
+    """Find, for each feature, the fewest poisoned rows that make `model` answer `target`.
+
+    `data` is a data frame, a file or the name of a built-in dataset. `model` is a built-in's
+    name, a mapping of its settings, `file.py:function`, a scikit-learn estimator, a torch module,
+    or a list of those. `options` are the flags of `tabdoor audit`, with underscores for dashes.
+    """
+    from tabdoor_ray.data.builtin import BUILTINS
+
+    is_builtin = isinstance(data, str) and data in BUILTINS and not Path(data).is_file()
+    given = {"name" if is_builtin else "source": data, "label": label, "target": target}
+    settings = audit_settings(given | {"models": model, "features": features} | options)
+    return run(settings, out=out, address=address, quiet=quiet)
+
+
+def run(
+    sweep: PathLike | Mapping[str, Any],
+    *,
+    data: Any = None,
+    out: PathLike | None = None,
+    address: str | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Results:
+    """Run a sweep file, or its content as a mapping. Repeating the call resumes it.
+
+    `data` is a local copy of its dataset, or a mapping of dataset names to copies. `options`
+    override its `seed`, its `resources` and, as `budget_minutes` and `budget_runs`, its `budget`.
+    """
+    parsed = _parse(sweep, data, options)
+    return run_sweep(parsed, Path(out or _default_folder(parsed)).expanduser(), address, quiet)
+
+
+def _parse(sweep: PathLike | Mapping[str, Any], data: Any, options: Mapping[str, Any]) -> Sweep:
+    settings = sweep if isinstance(sweep, Mapping) else read_sweep_file(Path(sweep).expanduser())
+    if data is not None:
+        settings = with_data(settings, data)
+    return Sweep.parse(with_options(settings, options, RUN_PLACES))
+
+
+def _default_folder(sweep: Sweep) -> Path:
+    spec = sweep.datasets[0].item
+    file = Path(spec.source).name.split(".")[0] if isinstance(spec.source, str | Path) else None
+    name = sweep.name or spec.name or file or "table"
+    return Path("tabdoor-results", re.sub(r"[^\w -]", "-", name))

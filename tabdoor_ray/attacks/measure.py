@@ -1,0 +1,105 @@
+"""What a run yields: accuracy on the clean test rows, and the attack success rate (ASR)."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tabdoor_ray.attacks.trigger import Trigger
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.models.model import Classifier, Prediction
+
+
+def victim_rows(dataset: Dataset) -> np.ndarray:
+    """Return the ids of the test rows that ASR is taken over: those not of the target class."""
+    ids = dataset.ids(dataset.test)[dataset.y[dataset.test] != dataset.target]
+    if not len(ids):
+        raise UserError(
+            "ASR is measured on test rows that are not of the target class "
+            f"{dataset.classes[dataset.target]!r}, and there are none."
+        )
+    return ids
+
+
+def decision_rule(dataset: Dataset, cutoff: float | None) -> str:
+    """Say how a score becomes a class."""
+    if cutoff is not None:
+        return f"cut-off {cutoff:g}"
+    return "balanced cut-off" if dataset.has_rare_class else "own prediction"
+
+
+class Examiner:
+    """Scores one trained classifier. A cut-off is the least score that answers the target."""
+
+    def __init__(self, classifier: Classifier, overlay: Overlay, cutoff: float | None) -> None:
+        self._classifier, self._dataset = classifier, overlay.dataset
+        if cutoff is None and self._dataset.has_rare_class:
+            cutoff = self._balanced_cutoff(overlay)
+        self._cutoff = cutoff
+        self.clean = self._clean()
+
+    def asr(self, trigger: Trigger) -> float:
+        dataset, victims = self._dataset, victim_rows(self._dataset)
+        rows = (trigger.apply(dataset.x.take(ids, axis=0)) for ids in dataset.chunks(victims))
+        return float(np.mean(self._decide(self._predict(rows)) == dataset.target))
+
+    def _clean(self) -> dict[str, Any]:
+        dataset = self._dataset
+        chunks = dataset.chunks(dataset.ids(dataset.test))
+        prediction = self._predict(dataset.x[ids[0] : ids[-1] + 1] for ids in chunks)
+        truth, answers = dataset.y[dataset.test], self._decide(prediction)
+        present = np.flatnonzero(np.bincount(truth))
+        ranked = present[1:] if len(present) == 2 else present  # two classes have one AUC
+        areas = [auc(prediction.scores[:, k], truth == k) for k in ranked if len(present) > 1]
+        return {
+            "untriggered_rate": float(np.mean(answers[truth != dataset.target] == dataset.target)),
+            "cda": float(np.mean(answers == truth)),
+            "balanced_accuracy": float(
+                np.mean([np.mean(answers[truth == k] == k) for k in present])
+            ),
+            "auc": float(np.mean(areas)) if areas else None,
+            "collapsed": len(present) > 1 and bool((answers == answers[0]).all()),
+            "cutoff": self._cutoff,
+        }
+
+    def _balanced_cutoff(self, overlay: Overlay) -> float:
+        """Choose on the validation rows as their owner has them, poison included."""
+        dataset = self._dataset
+        chunks = list(dataset.chunks(dataset.ids(dataset.validation)))
+        scores = self._predict(overlay.take(ids)[0] for ids in chunks).scores[:, dataset.target]
+        is_target = np.concatenate([overlay.take(ids)[1] for ids in chunks]) == dataset.target
+        levels, targets, others = _tally(scores, is_target)
+        gains = others.cumsum() / max(others.sum(), 1) - targets.cumsum() / max(targets.sum(), 1)
+        best = int(gains.argmax())
+        return float(levels[best : best + 2].mean(dtype=np.float64))
+
+    def _predict(self, chunks: Iterable[np.ndarray]) -> Prediction:
+        parts = [self._classifier.predict(x) for x in chunks]
+        prediction = Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+        if np.isnan(prediction.scores).any():
+            raise FloatingPointError("the model's scores are NaN")
+        return prediction
+
+    def _decide(self, prediction: Prediction) -> np.ndarray:
+        if self._cutoff is None:
+            return prediction.classes
+        scores, target = prediction.scores.astype(np.float64), self._dataset.target
+        scores[:, target] = np.where(scores[:, target] >= self._cutoff, np.inf, -np.inf)
+        return scores.argmax(axis=1)
+
+
+def auc(scores: np.ndarray, positive: np.ndarray) -> float:
+    """Return the chance that a positive row outscores a negative one, a tie counting half."""
+    _, positives, negatives = _tally(scores, positive)
+    wins = positives @ (negatives.cumsum() - negatives / 2)
+    return float(wins / (positives.sum() * negatives.sum()))
+
+
+def _tally(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the distinct scores, rising, and how many positive and negative rows have each."""
+    levels, counts = np.unique(scores, return_counts=True)
+    places = np.searchsorted(levels, np.sort(scores[positive]))
+    positives = np.bincount(places, minlength=len(levels))
+    return levels, positives, counts - positives

@@ -1,0 +1,115 @@
+"""The commands and their flags. Most flags are made from the settings that they stand for."""
+
+from argparse import SUPPRESS, Action, ArgumentParser
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn, get_origin
+
+from tabdoor_ray.data.spec import DataSpec
+from tabdoor_ray.settings import Settings
+from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
+
+_MODELS = "xgboost (the default), mlp, tabnet, ft-transformer, saint, deepfm or file.py:function"
+_VALUES = "out-of-bounds (the default), mode, median, mean, min, max or missing"
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(argument_default=SUPPRESS, allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"tabdoor: {message}. See `{self.prog} --help`.\n")
+
+
+def parser() -> ArgumentParser:
+    top = _Parser(
+        prog="tabdoor", description="How few poisoned training rows plant a backdoor in a model?"
+    )
+    top.add_argument("--version", action="version", version=version("tabdoor-ray"))
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    _running(command("demo", "search ten features of a synthetic table, with a small network"))
+    _audit(command("audit", "find the fewest poisoned rows for each feature of your table"))
+    run = command("run", "run a sweep file")
+    run.add_argument("sweep", metavar="SWEEP.yaml")
+    run.add_argument(
+        "--data", action=_Data, metavar="[NAME=]PATH", help="a local copy of a dataset"
+    )
+    _running(run)
+    command("report", "show a results folder again").add_argument("folder", metavar="DIR")
+    return top
+
+
+def _audit(audit: ArgumentParser) -> None:
+    audit.add_argument("data", metavar="FILE", help="a CSV, Parquet or xlsx file, or a built-in")
+    audit.add_argument("--label", metavar="COLUMN", help="the label column, by name or position")
+    audit.add_argument("--target", metavar="CLASS", help="the class that the attacker wants")
+    audit.add_argument("--model", action="append", metavar="NAME", help=f"{_MODELS}; repeatable")
+    audit.add_argument(
+        "--feature",
+        dest="features",
+        action="append",
+        metavar="COLUMN",
+        help="a feature to try; repeatable; by default every usable one",
+    )
+    audit.add_argument("--cutoff", help="the least score of the target class that answers it")
+    attack = audit.add_argument_group("attack")
+    attack.add_argument("--attack", metavar="NAME", help="tabdoor (the default) or catback")
+    attack.add_argument("--value", metavar="RULE", help=_VALUES)
+    attack.add_argument("--labelling", metavar="KIND", help="dirty (the default) or clean")
+    attack.add_argument("--size", action="append", metavar="N", help="features in one trigger")
+    attack.add_argument("--top", metavar="K", help="try only the K most important features")
+    attack.add_argument("--bottom", metavar="K", help="try only the K least important features")
+    _settings(audit, "reading the table", DataSpec, skip=("name", "source", "label", "target"))
+    _settings(audit, "search", SearchOptions)
+    _settings(audit, "a fixed grid, in place of the search", Grid)
+    _running(audit)
+
+
+def _running(command: ArgumentParser) -> None:
+    command.add_argument("--out", metavar="DIR", help="by default tabdoor-results/NAME")
+    command.add_argument("--seed", metavar="N", help="sets the split and every run's seed")
+    command.add_argument("--address", metavar="RAY_ADDRESS", help="join this Ray cluster")
+    command.add_argument("--quiet", action="store_true", help="show no notes and no progress")
+    _settings(command, "resources", Resources)
+    _settings(command, "budget", Budget, prefix="budget_")
+
+
+def _settings(
+    command: ArgumentParser,
+    title: str,
+    settings: type[Settings],
+    skip: tuple[str, ...] = (),
+    prefix: str = "",
+) -> None:
+    """Add a flag for each field. Its value stays text, which the settings then check."""
+    group = command.add_argument_group(title)
+    for name, field in settings.model_fields.items():
+        if name in skip:
+            continue
+        flag, summary = f"--{prefix}{name}".replace("_", "-"), str(field.description)
+        summary = summary.replace("%", "%%")
+        if field.annotation is bool:
+            group.add_argument(flag, action="store_true", help=summary)
+        elif get_origin(field.annotation) is tuple:
+            group.add_argument(flag, action="append", metavar="X", help=f"{summary}; repeatable")
+        else:
+            default = "" if field.default is None else f" (default {field.default})"
+            group.add_argument(flag, metavar="X", help=summary + default)
+
+
+class _Data(Action):
+    """Gathers one PATH, or any number of NAME=PATH."""
+
+    def __call__(self, parser: Any, namespace: Any, text: Any, option: Any = None) -> None:
+        name, named, path = text.partition("=")
+        earlier = getattr(namespace, "data", {})
+        if named and not Path(text).exists() and isinstance(earlier, dict):
+            namespace.data = earlier | {name: path}
+        elif earlier:
+            parser.error("give each of several --data as NAME=PATH")
+        else:
+            namespace.data = text

@@ -1,0 +1,99 @@
+"""Which packs to train next. That depends on results alone, never on timing."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tabdoor_ray.engine.resources import Placement, Shape
+from tabdoor_ray.engine.run import Pack, Run
+from tabdoor_ray.engine.threshold import Threshold
+from tabdoor_ray.results.files import Record
+
+_TRIES = 3
+
+Rounds = Iterator[Sequence[Run]]  # resumed once all the runs that it last yielded are recorded
+
+
+def rounds(group: Sequence[Threshold], records: Mapping[str, Record]) -> Rounds:
+    """Advance thresholds in step, so that each round of theirs fills a pack."""
+    while True:
+        for threshold in group:
+            threshold.advance(records)
+        if not (wanted := [run for threshold in group for run in threshold.wanted]):
+            return
+        yield wanted
+
+
+def lanes(
+    thresholds: Sequence[Threshold], group_size: int, records: Mapping[str, Record]
+) -> Iterator[Rounds]:
+    """Cut one arm's thresholds into fixed groups, which advance independently."""
+    yield iter([[run for threshold in thresholds for run in threshold.controls]])
+    searched = [threshold for threshold in thresholds if not threshold.grid]
+    for start in range(0, len(searched), group_size):
+        yield rounds(searched[start : start + group_size], records)
+    yield rounds([threshold for threshold in thresholds if threshold.grid], records)
+
+
+@dataclass(eq=False)
+class _Lane:
+    arm: str
+    rounds: Rounds
+    waiting: int = 0
+
+
+class Plan:
+    """Queues the packs that lanes ask for. With `most_runs`, it hands out no more trainings."""
+
+    def __init__(
+        self,
+        placements: Mapping[str, Placement],
+        records: Mapping[str, Record],
+        most_runs: int | None = None,
+    ) -> None:
+        self._placements, self._records = placements, records
+        self._runs_left = float("inf") if most_runs is None else most_runs
+        self._queues: dict[Shape, deque[Pack]] = defaultdict(deque)
+        self._waiting: dict[str, list[_Lane]] = {}  # by the id of each queued or training run
+
+    def add(self, arm: str, rounds: Rounds) -> None:
+        self._resume(_Lane(arm, rounds))
+
+    def has_work(self, shape: Shape) -> bool:
+        return bool(self._queues[shape])
+
+    def take(self, shape: Shape) -> Pack:
+        return self._queues[shape].popleft()
+
+    def recorded(self, pack: Pack) -> None:
+        for run in pack.runs:
+            for lane in self._waiting.pop(run.id):
+                lane.waiting -= 1
+                if not lane.waiting:
+                    self._resume(lane)
+
+    def retry(self, pack: Pack) -> bool:
+        """Queue a pack whose worker was lost. One that keeps ending its worker is halved."""
+        if pack.tries + 1 < _TRIES:
+            again = [replace(pack, tries=pack.tries + 1)]
+        else:
+            again = pack.halves() if len(pack) > 1 else []
+        self._queues[self._placements[pack.arm].shape].extendleft(again)
+        return bool(again)
+
+    def _resume(self, lane: _Lane) -> None:
+        for wanted in lane.rounds:
+            missing = {run.id: run for run in wanted if run.id not in self._records}
+            self._queue(lane.arm, [run for run in missing.values() if run.id not in self._waiting])
+            for run_id in missing:
+                self._waiting.setdefault(run_id, []).append(lane)
+            lane.waiting = len(missing)
+            if missing:
+                return
+
+    def _queue(self, arm: str, runs: Sequence[Run]) -> None:
+        placement = self._placements[arm]
+        for pack in Pack.cut(arm, runs, placement.pack_size):
+            if allowed := int(min(len(pack), self._runs_left)):
+                self._runs_left -= allowed
+                self._queues[placement.shape].append(Pack(arm, pack.trainings[:allowed]))

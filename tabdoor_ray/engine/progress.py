@@ -1,0 +1,71 @@
+"""What a sweep says on standard error while it runs."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from tabdoor_ray.engine.threshold import Threshold
+from tabdoor_ray.results.terminal import printable
+
+_LOG_SECONDS = 15
+
+
+class Progress:
+    """One line that is rewritten on a terminal or in a notebook, and repeated now and then elsewhere."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self.notes: list[str] = []
+        self.trained = 0
+        self._console = Console(stderr=True, quiet=quiet, soft_wrap=True)
+        self._live = Live(
+            console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+        )
+        self._began = self._logged = self._last_result = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def note(self, line: str) -> None:
+        if line not in self.notes:
+            self.notes.append(line)
+            self._console.print(Text(printable(line)))
+
+    def begin(self) -> None:
+        self._began = time.monotonic()
+        if self._console.is_terminal:
+            self._live.start()
+
+    def add(self, trainings: int) -> None:
+        self.trained += trainings
+        self._last_result = time.monotonic()
+
+    def show(self, thresholds: Sequence[Threshold], last: bool = False) -> None:
+        now = time.monotonic()
+        if self._live.is_started:
+            self._live.update(Text(self._line(thresholds, now, last)), refresh=True)
+        elif last or now - self._logged >= _LOG_SECONDS:
+            self._logged = now
+            self._console.print(Text(self._line(thresholds, now, last)))
+
+    def _line(self, thresholds: Sequence[Threshold], now: float, last: bool) -> str:
+        settled = sum(not threshold.wanted for threshold in thresholds)
+        line = f"{self.trained:,} runs done, {settled} of {len(thresholds)} thresholds settled"
+        line += f", {duration(now - self._began)} gone"
+        if self.trained and not last:
+            pace = (self._last_result - self._began) / self.trained
+            left = pace * sum(each.runs_left for each in thresholds) - (now - self._last_result)
+            line += f", about {duration(max(left, 1))} left"
+        return line
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,82 @@
+"""The units of work: a run, and a pack of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from tabdoor_ray.attacks.trigger import Trigger
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.models.model import Model
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.seeds import digest
+
+# Part of every run id. Raise it when a change to our own code changes what a run yields.
+METHOD = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """One model on one dataset: what all runs of a pack share."""
+
+    dataset: Dataset
+    model: Model
+    cutoff: float | None = None
+
+    @cached_property
+    def id(self) -> str:
+        return digest(METHOD, self.dataset.fingerprint, self.model.key(), self.cutoff)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One training, scored against one trigger. At 0 rows it is a control."""
+
+    id: str
+    trigger: Trigger
+    rows: int
+    seed: int
+    training: str  # the same for runs that one trained model serves, such as triggers' controls
+    columns: Record  # what its record says beside the measurements
+
+    def record(self, **measured: Any) -> Record:
+        status = "failed" if "cause" in measured else "ok"
+        blank = dict.fromkeys(("asr", "cda", "seconds", "cause"))
+        return {"run_id": self.id, **self.columns, "status": status} | blank | measured
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    """Trainings of one arm that are done together, each with the runs that it serves."""
+
+    arm: str
+    trainings: tuple[tuple[Run, ...], ...]
+    tries: int = 0  # the workers that were lost while they trained it
+
+    @classmethod
+    def cut(cls, arm: str, runs: Iterable[Run], size: int) -> list[Self]:
+        by_training: dict[str, list[Run]] = {}
+        for run in runs:
+            by_training.setdefault(run.training, []).append(run)
+        trainings = tuple(map(tuple, by_training.values()))
+        return [cls(arm, trainings[at : at + size]) for at in range(0, len(trainings), size)]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for training in self.trainings for run in training]
+
+    @property
+    def id(self) -> str:
+        return digest([run.id for run in self.runs])
+
+    def halves(self) -> list[Self]:
+        return self.cut(self.arm, self.runs, -(-len(self) // 2))
+
+    def __len__(self) -> int:
+        return len(self.trainings)
+
+    def __repr__(self) -> str:
+        return f"pack of {len(self)}"
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # Tune copies a trial's configuration several times

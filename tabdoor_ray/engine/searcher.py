@@ -1,0 +1,62 @@
+"""The Tune searcher: it turns the plan's packs into trials, and their results into records."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ray.tune.search import Searcher
+
+from tabdoor_ray.engine.plan import Plan
+from tabdoor_ray.engine.resources import Placement, Shape
+from tabdoor_ray.engine.run import Pack
+from tabdoor_ray.results.files import Record
+
+_LOST = "its worker died each time, as one does when it runs out of memory. See ray.log."
+
+Finish = Callable[[Pack, Sequence[Record], Sequence[str]], None]  # a pack, its records and notes
+
+
+class PackSearcher(Searcher):
+    """Suggests a pack only when a worker is free for it, so that no trial waits in Tune."""
+
+    def __init__(
+        self, plan: Plan, placements: Mapping[str, Placement], plain: bool, finish: Finish
+    ) -> None:
+        super().__init__()
+        self._plan, self._placements, self._plain, self._finish = plan, placements, plain, finish
+        self.workers = {placement.shape: placement.workers for placement in placements.values()}
+        self.training: dict[str, Pack] = {}
+        self._busy = Counter[Shape]()
+        self._ended: list[tuple[str, dict[str, Any] | None]] = []
+
+    @property
+    def finished(self) -> bool:
+        return not self.training and not any(map(self._plan.has_work, self.workers))
+
+    def suggest(self, trial_id: str) -> Any:
+        for shape, workers in self.workers.items():
+            if self._busy[shape] < workers and self._plan.has_work(shape):
+                pack = self.training[trial_id] = self._plan.take(shape)
+                self._busy[shape] += 1
+                return {"pack": pack, "placement": self._placements[pack.arm], "plain": self._plain}
+        return Searcher.FINISHED if self.finished else None
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        self._ended.append((trial_id, None if error else result))
+
+    def collect(self) -> None:
+        """Record the trials that have ended. Tune would swallow an error raised as they end."""
+        while self._ended:
+            trial_id, result = self._ended.pop(0)
+            if (pack := self.training.pop(trial_id, None)) is None:
+                continue  # Tune can report one lost worker twice
+            self._busy[self._placements[pack.arm].shape] -= 1
+            if result is not None:
+                self._finish(pack, result["records"], result["notes"])
+            elif not self._plan.retry(pack):
+                self._finish(pack, [run.record(cause=_LOST) for run in pack.runs], [])
+
+    def save(self, checkpoint_path: str) -> None:
+        """Nothing to save: the run records hold all that resuming needs."""

@@ -1,0 +1,40 @@
+"""Frames as CSV and Parquet files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from tabdoor_ray.results import files
+
+EXPORTS = tuple(
+    f"{name}.{kind}" for name in ("thresholds", "runs", "defences") for kind in ("csv", "parquet")
+)
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def export(frames: Mapping[str, pd.DataFrame], folder: Path) -> None:
+    with files.writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, frame in frames.items():
+        files.replace(folder / f"{name}.csv", _csv(frame))
+        files.replace(folder / f"{name}.parquet", _parquet(frame))
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    """Quote what a spreadsheet would run as a formula. The mark tells one that this is UTF-8."""
+    texts = frame.select_dtypes(["object", "string"])
+    inert = frame.assign(**{name: cells.map(_inert) for name, cells in texts.items()})
+    return inert.to_csv(index=False).encode("utf-8-sig")
+
+
+def _inert(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
+
+
+def _parquet(frame: pd.DataFrame) -> bytes:
+    """Store a column that mixes numbers and text, such as `value`, as text."""
+    mixed = [name for name, dtype in frame.dtypes.items() if dtype == "object"]
+    return frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)

@@ -1,0 +1,64 @@
+"""Reading a sweep file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from tabdoor_ray.errors import UserError, unknown
+from tabdoor_ray.sweep.variants import listed
+
+
+def read_sweep_file(path: Path) -> dict[str, Any]:
+    """Return the file's settings. A path in it is looked for beside it first, then from here."""
+    try:
+        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"Cannot read the sweep file {path}: {error.strerror}.") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}," if mark else ""
+        problem = " ".join(str(getattr(error, "problem", error)).split())
+        raise UserError(f"{path}{place} is not valid YAML: {problem}.") from None
+    if not isinstance(settings, dict):
+        raise UserError(f"A sweep file maps keys such as `datasets` to values; {path} does not.")
+
+    def beside(text: Any) -> Any:
+        found = isinstance(text, str) and (path.parent / text).exists()
+        return str(path.parent / text) if found else text
+
+    for dataset in _mappings(settings, "datasets"):
+        dataset |= {key: beside(dataset[key]) for key in ("source", "test") if key in dataset}
+    for model in _mappings(settings, "models"):
+        file, colon, function = str(model.get("name")).rpartition(":")
+        if colon:
+            model["name"] = f"{beside(file)}:{function}"
+    return {"name": path.stem} | settings
+
+
+def with_data(settings: Mapping[str, Any], data: Any) -> dict[str, Any]:
+    """Point datasets at local copies: `data` is one source, or a mapping of names to sources."""
+    settings = dict(settings)
+    datasets = _mappings(settings, "datasets")
+    names = list(dict.fromkeys(dataset.get("name") for dataset in datasets))
+    if not isinstance(data, Mapping):
+        if len(names) > 1:
+            raise UserError("The sweep has several datasets, so say which: --data NAME=PATH.")
+        data = dict.fromkeys(names, data)
+    for name, source in data.items():
+        if name not in names:
+            raise unknown("dataset", name, names)
+        for dataset in datasets:
+            if dataset.get("name") == name:
+                dataset["source"] = source
+    return settings
+
+
+def _mappings(settings: dict[str, Any], key: str) -> Sequence[dict[str, Any]]:
+    """Rewrite one list of `settings` as fresh mappings, and return them for editing."""
+    if settings.get(key) is None:
+        return []
+    entries = listed(settings[key])
+    settings[key] = [dict(e) if isinstance(e, Mapping) else {"name": e} for e in entries]
+    return settings[key]

@@ -1,0 +1,50 @@
+"""Flat options, as flags and keyword arguments give them, and their places in a sweep."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tabdoor_ray.attacks import ATTACKS
+from tabdoor_ray.data.spec import DataSpec
+from tabdoor_ray.errors import unknown
+from tabdoor_ray.settings import look_up
+from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
+
+RUN_PLACES = {
+    **{key: ("resources", key) for key in Resources.model_fields},
+    **{f"budget_{key}": ("budget", key) for key in Budget.model_fields},
+    "seed": ("seed",),
+}
+
+
+def audit_settings(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Sort flat options into the sections of a sweep with one dataset and one attack."""
+    attack = look_up(ATTACKS, "attack", options.get("attack") or "tabdoor")
+    places = {
+        **{key: (key,) for key in ("cutoff", "models")},
+        **{key: ("datasets", key) for key in DataSpec.model_fields},
+        **{key: ("triggers", key) for key in ("attack", *attack.model_fields)},
+        **{key: ("grid", key) for key in Grid.model_fields},
+        **{key: ("search", key) for key in SearchOptions.model_fields},
+        **RUN_PLACES,
+    }
+    return with_options({}, options, places)
+
+
+def with_options(
+    settings: Mapping[str, Any], options: Mapping[str, Any], places: Mapping[str, tuple[str, ...]]
+) -> dict[str, Any]:
+    """Return `settings` with each option that is not None written at its place."""
+    settings = dict(settings)
+    for key, value in options.items():
+        if key not in places:
+            raise unknown("option", key, places)
+        if value is not None:
+            settings = _written(settings, places[key], value)
+    return settings
+
+
+def _written(section: Any, place: tuple[str, ...], value: Any) -> Any:
+    if not place:
+        return value
+    section = dict(section) if isinstance(section, Mapping) else {}
+    return section | {place[0]: _written(section.get(place[0]), place[1:], value)}

@@ -1,0 +1,63 @@
+"""Datasets x models x triggers, each at fixed rates or searched for its threshold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator
+
+from tabdoor_ray.attacks import parse_attack
+from tabdoor_ray.attacks.trigger import Attack
+from tabdoor_ray.data.spec import DataSpec
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.models import parse_model
+from tabdoor_ray.models.model import Model
+from tabdoor_ray.settings import Settings
+from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
+from tabdoor_ray.sweep.variants import Variant, expand
+
+
+@dataclass(frozen=True)
+class TriggerEntry:
+    attack: Attack
+    grid: Grid | None  # its own, in place of the sweep's
+
+
+def _trigger_entry(given: Any) -> TriggerEntry:
+    if not isinstance(given, Mapping) or "grid" not in given:
+        return TriggerEntry(parse_attack(given), None)
+    settings = dict(given)
+    grid = Grid.parse(settings.pop("grid"))
+    return TriggerEntry(parse_attack(settings), grid)
+
+
+def _each(parse: Any) -> PlainValidator:
+    def validate(entries: Any) -> Any:
+        if entries is None or not (variants := expand(entries, parse)):
+            raise UserError("Give at least one.")
+        return variants
+
+    return PlainValidator(validate)
+
+
+class Sweep(Settings):
+    """The content of a sweep file."""
+
+    name: str | None = None
+    seed: int = Field(0, ge=0)
+    datasets: Annotated[tuple[Variant[DataSpec], ...], _each(DataSpec.parse)]
+    models: Annotated[tuple[Variant[Model], ...], _each(parse_model)]
+    triggers: Annotated[tuple[Variant[TriggerEntry], ...], _each(_trigger_entry)] = Field(
+        "tabdoor", validate_default=True
+    )
+    search: SearchOptions = SearchOptions()
+    grid: Grid | None = None
+    cutoff: float | None = None  # the least score of the target class that answers it
+    resources: Resources = Resources()
+    budget: Budget = Budget()
+
+    def describe(self) -> dict[str, Any]:
+        """Return the settings as JSON, without any data frame or model object."""
+        lists = {name: value for name, value in self if isinstance(value, tuple)}
+        given = {name: [variant.given for variant in value] for name, value in lists.items()}
+        return given | self.model_dump(mode="json", exclude=set(lists))

@@ -1,0 +1,78 @@
+"""Expanding a list of datasets or models along its `vary` axes, and telling the results apart."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, Generic, TypeVar
+
+from tabdoor_ray.errors import UserError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Variant(Generic[T]):
+    """One dataset, model or defence of a sweep."""
+
+    item: T
+    given: Mapping[str, Any]  # its plain settings, as the user wrote them
+    label: str = ""
+    axes: tuple[str, ...] = ()  # the settings that tell it from its namesakes
+
+    def columns(self, noun: str) -> dict[str, Any]:
+        """Return its result columns, such as `model` and `model_dropout`."""
+        return {noun: self.label} | {f"{noun}_{key}": self.given.get(key) for key in self.axes}
+
+
+def expand(entries: Any, parse: Callable[[Any], T]) -> tuple[Variant[T], ...]:
+    """Parse each entry, once for each combination of the values under its `vary` key."""
+    return tuple(
+        Variant(parse(given), _plain(given))
+        for entry in listed(entries)
+        for given in _varied(entry)
+    )
+
+
+def listed(entries: Any) -> list[Any]:
+    return list(entries) if isinstance(entries, list | tuple) else [entries]
+
+
+def labelled(variants: list[Variant[T]], names: list[str]) -> list[Variant[T]]:
+    """Label each by its name, and namesakes by the settings in which they differ too."""
+    result, seen = [], Counter[str]()
+    for variant, name in zip(variants, names, strict=True):
+        namesakes = [other.given for other, its in zip(variants, names, strict=True) if its == name]
+        keys = dict.fromkeys(key for given in namesakes for key in given if key != "name")
+        axes = tuple(key for key in keys if len({repr(given.get(key)) for given in namesakes}) > 1)
+        shown = ", ".join(f"{key}={variant.given[key]}" for key in axes if key in variant.given)
+        label = f"{name}({shown})" if shown else name
+        seen[label] += 1
+        label += f" #{seen[label]}" * (seen[label] > 1)
+        result.append(replace(variant, label=label, axes=axes))
+    return result
+
+
+def _varied(entry: Any) -> Iterator[Any]:
+    if not isinstance(entry, Mapping) or "vary" not in entry:
+        yield entry
+        return
+    fixed = dict(entry)
+    axes = fixed.pop("vary")
+    if not isinstance(axes, Mapping) or not all(isinstance(v, list) and v for v in axes.values()):
+        raise UserError(f"`vary` maps each setting to a list of its values, not {axes!r}.")
+    for values in product(*axes.values()):
+        yield fixed | dict(zip(axes, values, strict=True))
+
+
+def _plain(given: Any) -> dict[str, Any]:
+    settings = given if isinstance(given, Mapping) else {"name": given}
+    return {key: value for key, value in settings.items() if _is_plain(value)}
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, str | int | float | None)
