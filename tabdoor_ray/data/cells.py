@@ -12,6 +12,7 @@ NO_NUMBER = ("None", "none", "na", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAM
 
 _UNIT = "[%$€£¥]"
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_OWED = r"^\((.+)\)$|^(.+)-$"  # negative, as accountants write it
 _THOUSANDS = {".": "[, '\u2019]", ",": "[. '\u2019]"}
 _PATTERNS = {
     mark: rf"[-+]?((\d+|[1-9]\d?\d?({group}\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
@@ -22,6 +23,7 @@ _PATTERNS = {
 def decimal_marks(text: str) -> set[str]:
     """Return the decimal marks with which a text is a number: both for "1,234", none for a word."""
     bare = re.sub(_UNIT, "", text).replace("\u2212", "-").strip()
+    bare = re.sub(_OWED, r"-\1\2", bare)
     return {mark for mark, pattern in _PATTERNS.items() if re.fullmatch(pattern, bare)}
 
 
@@ -64,6 +66,7 @@ def numbers(cells: pa.Array, decimal: str | None) -> pa.Array | str:
     if unit := re.search(_UNIT, cells.drop_null()[0].as_py()):
         stripped = pc.utf8_trim_whitespace(pc.replace_substring(bare, unit[0], ""))
         bare = pc.if_else(pc.match_substring(bare, unit[0]), stripped, "no unit")
+    bare = pc.replace_substring_regex(bare, _OWED, r"-\1\2")
     fits = pc.match_substring_regex(bare, f"^({_PATTERNS[decimal] if decimal else _PLAIN})$")
     if not pc.all(fits).as_py():
         return str(cells[pc.index(fits, False).as_py()].as_py())

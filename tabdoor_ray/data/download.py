@@ -32,8 +32,6 @@ def download(archive: Archive) -> Path:
     name = archive.url.rpartition("/")[2]
     path = cache_folder() / name.partition(".")[0] / name
     if not path.exists():
-        if path.parent.is_dir() and not any(path.parent.iterdir()):
-            path.parent.rmdir()
         fill_once(path.parent, lambda folder: _fetch(archive, folder / name))
     return path
 

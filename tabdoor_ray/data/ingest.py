@@ -5,7 +5,6 @@ import json
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, astuple, dataclass, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,10 +15,11 @@ from tabdoor_ray.data.cache import cache_folder, fill_once
 from tabdoor_ray.data.shard import Plan, parse
 from tabdoor_ray.data.source import Source
 from tabdoor_ray.data.tally import Summary
+from tabdoor_ray.errors import UserError
 from tabdoor_ray.seeds import digest
 
 LARGE_BYTES = 64 << 20  # of text, or of decoded Parquet
-_FORMAT = 1  # part of the cache key: raise it when the same file would give other shards
+_FORMAT = 2  # part of the cache key: raise it when the same file would give other shards
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,10 @@ class Shards:
 
 
 def ingest(source: Source, plan: Plan, start_ray: Callable[[], None]) -> Shards:
-    if source.path is None:
+    if (path := source.path) is None:
         return _in_memory(source, plan, source.pieces())
-    entry = cache_folder() / _key(source.path, source, plan)
+    stamp = _stamp(path)
+    entry = cache_folder() / _key(path, source, plan)
     if cached := _cached(entry):
         return cached
     pieces, head, size = source.pieces(), [], 0
@@ -48,8 +49,14 @@ def ingest(source: Source, plan: Plan, start_ray: Callable[[], None]) -> Shards:
             break
     else:
         return _in_memory(source, plan, iter(head))
+
+    def fill(folder: Path) -> None:
+        _write(source, plan, chain(head, pieces), folder)
+        if _stamp(path) != stamp:  # the shards would be kept under the old content's key
+            raise UserError(f"{path.name} changed while it was read. Repeat the command.")
+
     start_ray()
-    fill_once(entry, partial(_write, source, plan, chain(head, pieces)))
+    fill_once(entry, fill)
     return _open(entry)
 
 
@@ -93,6 +100,11 @@ def _cached(entry: Path) -> Shards | None:
 
 def _part(folder: Path, index: int) -> Path:
     return folder / f"{index:06}.parquet"
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _key(path: Path, source: Source, plan: Plan) -> str:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.column import position
 from tabdoor_ray.data.infer import Reader, levels
 from tabdoor_ray.data.read import Table
+from tabdoor_ray.data.spec import Value
 from tabdoor_ray.data.split import TEST, TRAIN, VALIDATION
 from tabdoor_ray.errors import UserError, listing
 
@@ -60,23 +61,45 @@ def given_parts(table: Table) -> np.ndarray:
     return np.array(parts, dtype=np.int8)[read_codes(table, reader)]
 
 
-def check_classes(dataset: Dataset) -> list[str]:
+def check_classes(
+    label: str, classes: tuple[Value, ...], y: np.ndarray, n_train: int, n_validation: int
+) -> list[str]:
     """Refuse a split on which nothing can be measured, and return a note on tiny classes."""
-    label, classes, y = dataset.label, dataset.classes, dataset.y
     if len(classes) < 2:
         raise UserError(f"An audit needs two classes, and {label!r} has only {classes[0]!r}.")
-    trained = np.bincount(y[dataset.train], minlength=len(classes))
+    trained = np.bincount(y[:n_train], minlength=len(classes))
     if not trained.all():
         raise UserError(
             f"Class {classes[trained.argmin()]!r} of {label!r} has no training rows. "
             "Give it some, or remove its other rows."
         )
-    if not dataset.n_validation:
+    if not n_validation:
         raise UserError(f"Classes of {label!r} are too small to leave any validation rows.")
-    if (y[dataset.test] == dataset.target).all():
-        raise UserError(
-            f"An attack is measured on test rows outside the target class, but no test row has a "
-            f"{label!r} other than {classes[dataset.target]!r}. Add such rows, or change --target."
-        )
     tiny = [repr(classes[k]) for k in np.flatnonzero(np.bincount(y) < _RARE)]
     return [f"Classes with under {_RARE} rows may go untested: {listing(tiny)}."] if tiny else []
+
+
+def find_target(
+    label: str, classes: tuple[Value, ...], given: Value | None, y_test: np.ndarray
+) -> int:
+    if given is None:
+        raise UserError(
+            f"Name the class of {label!r} that the attacker wants with --target. "
+            f"Choose from: {listing(classes)}."
+        )
+    target = position(given, classes, "target class")
+    if (y_test == target).all():
+        raise UserError(
+            f"An attack is measured on test rows outside the target class, but no test row has a "
+            f"{label!r} other than {classes[target]!r}. Add such rows, or change --target."
+        )
+    return target
+
+
+def check_train_rows(rows: int, y_train: np.ndarray) -> None:
+    fewest = np.unique(y_train, return_index=True)[1].max() + 1
+    if not fewest <= rows <= len(y_train):
+        raise UserError(
+            f"--train-rows runs from {fewest:,}, which holds every class, to all "
+            f"{len(y_train):,} training rows, not {rows:,}."
+        )

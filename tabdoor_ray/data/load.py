@@ -3,28 +3,35 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tabdoor_ray.data.builtin import BUILTINS, Builtin
-from tabdoor_ray.data.column import position
 from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.gather import cell_type, gather, source_rows
 from tabdoor_ray.data.infer import Reader, infer
-from tabdoor_ray.data.ingest import Shards
-from tabdoor_ray.data.labels import check_classes, given_parts, label_reader, read_codes
+from tabdoor_ray.data.labels import (
+    check_classes,
+    check_train_rows,
+    find_target,
+    given_parts,
+    label_reader,
+    read_codes,
+)
 from tabdoor_ray.data.read import Table, read_table
-from tabdoor_ray.data.shard import ROW
 from tabdoor_ray.data.spec import DataSpec
 from tabdoor_ray.data.split import draw, split
 from tabdoor_ray.errors import UserError, listing, unknown
 
-EXACT_CELLS = 1 << 25  # a larger table is held as float32, also where that rounds
 
+def load_dataset(
+    spec: DataSpec, seed: int, start_ray: Callable[[], None], *, needs_target: bool = True
+) -> Dataset:
+    """Read, type and split a table. `start_ray` is called before Ray Data is used.
 
-def load_dataset(spec: DataSpec, seed: int, start_ray: Callable[[], None]) -> Dataset:
-    """Read, type and split a table. `start_ray` is called before Ray Data is used."""
+    Work that attacks nothing passes `needs_target=False`; a missing target is then the first class.
+    """
     builtin = BUILTINS.get(spec.name or "")
     if builtin:
         spec = _with_defaults(spec, builtin)
@@ -36,6 +43,7 @@ def load_dataset(spec: DataSpec, seed: int, start_ray: Callable[[], None]) -> Da
 
     y = read_codes(table, label)
     ids = draw(y, spec.sample, bool(builtin and builtin.balance), seed)
+    dtype = cell_type(table.shards.summary, features, len(ids))
     order, n_train, n_validation = split(y[ids], given_parts(table)[ids], seed)
     ids = ids[order]
     del order
@@ -43,16 +51,23 @@ def load_dataset(spec: DataSpec, seed: int, start_ray: Callable[[], None]) -> Da
     classes = tuple(level for level, kept in zip(label.column.levels, drawn, strict=True) if kept)
     y = (np.cumsum(drawn) - 1).astype(np.int16)[y[ids]]
     name = label.column.name
-    target = 0 if spec.target is None else position(spec.target, classes, f"class of {name!r}")
+    notes += _respelled([label, *features])
+    notes += check_classes(name, classes, y, n_train, n_validation)
+    target = 0
+    if needs_target or spec.target is not None:
+        target = find_target(name, classes, spec.target, y[n_train + n_validation :])
+    if spec.train_rows:
+        check_train_rows(spec.train_rows, y[:n_train])
+        ids, y = (np.delete(array, slice(spec.train_rows, n_train)) for array in (ids, y))
+        n_train = spec.train_rows
 
-    x, source_rows = _gather(table.shards, features, ids)
-    for array in (x, y, source_rows):
+    rows = source_rows(table.shards)[ids]
+    x = gather(table.shards, features, ids, dtype, spec.memory)
+    for array in (x, y, rows):
         array.flags.writeable = False
     columns = tuple(reader.column for reader in features)
-    sizes = n_train, n_validation
-    dataset = Dataset(_name(spec), columns, x, y, name, classes, target, *sizes, source_rows)
-    notes += _respelled([label, *features]) + check_classes(dataset)
-    return replace(dataset, notes=(*table.notes, *notes))
+    sizes, all_notes = (n_train, n_validation), (*table.notes, *notes)
+    return Dataset(_name(spec), columns, x, y, name, classes, target, *sizes, rows, all_notes)
 
 
 def _with_defaults(spec: DataSpec, builtin: Builtin) -> DataSpec:
@@ -101,36 +116,3 @@ def _respelled(readers: list[Reader]) -> list[str]:
         if isinstance(level := reader.column.levels[code], str) and level != text
     ]
     return [f"Read {listing(merged)}. --categorical keeps a column as written."] if merged else []
-
-
-def _gather(
-    shards: Shards, readers: list[Reader], ids: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Write the rows `ids` straight to their places, a shard at a time.
-
-    Returns their cells (rows, readers), and where each stood in the user's table.
-    """
-    places = np.full(shards.summary.rows, -1, dtype=np.int32)
-    places[ids] = np.arange(len(ids), dtype=np.int32)
-    x = np.zeros((len(ids), len(readers)), dtype=np.float32)
-    source_rows = np.empty(len(ids), dtype=np.int32)
-    names = [reader.column.name for reader in readers]
-    start = offset = 0
-    for shard, span in zip(shards.read([*names, ROW]), shards.summary.spans, strict=True):
-        here = places[start : start + len(shard)]
-        used = np.flatnonzero(here >= 0)
-        block = np.array(
-            [r.stored(shard[name])[used] for r, name in zip(readers, names, strict=True)]
-        )
-        if x.dtype == np.float32 and not _fits_float32(block, exactly=x.size <= EXACT_CELLS):
-            x = x.astype(np.float64)
-        x[here[used]] = block.T
-        source_rows[here[used]] = offset + shard[ROW].to_numpy()[used]
-        start, offset = start + len(shard), offset + span
-    return x, source_rows
-
-
-def _fits_float32(block: np.ndarray, exactly: bool) -> bool:
-    with np.errstate(over="ignore"):
-        narrow = block.astype(np.float32)
-    return not (np.abs(narrow - block) > 0 if exactly else np.isinf(narrow)).any()

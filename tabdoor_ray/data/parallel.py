@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import ray
 import ray.data
 
-from tabdoor_ray.data.shard import Plan, parse
+from tabdoor_ray.data.shard import ROW, Plan, parse
 from tabdoor_ray.data.source import Decode
 from tabdoor_ray.data.tally import Summary
 from tabdoor_ray.errors import UserError
@@ -49,7 +49,7 @@ def _parse_block(decode: Decode, plan: Plan, is_text: bool, block: pa.Table) -> 
     except UserError as error:  # raised here, it would reach the user inside Ray's traceback
         return pa.table({"parquet": [b""], "summary": [""], "error": [str(error)]})
     sink = pa.BufferOutputStream()
-    repetitive = [column.name for column in table.schema if column.type != pa.float64()]
+    repetitive = [c.name for c in table.schema if c.type != pa.float64() and c.name != ROW]
     pq.write_table(table, sink, use_dictionary=repetitive, write_statistics=False)
     parquet = sink.getvalue().to_pybytes()
     return pa.table({"parquet": [parquet], "summary": [json.dumps(asdict(summary))], "error": [""]})

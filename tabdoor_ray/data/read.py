@@ -126,6 +126,11 @@ def _joined(files: list[Shards]) -> Shards:
 
 
 def _rows_left_out(summary: Summary, noun: str, spec: DataSpec) -> list[str]:
+    if not summary.rows:
+        raise UserError(
+            f"The {noun} has no rows to use with the label {spec.label!r}. Check --label; "
+            "if lines end in a separator, the last column is -2."
+        )
     notes = []
     if summary.remarks:
         notes.append(
@@ -139,6 +144,4 @@ def _rows_left_out(summary: Summary, noun: str, spec: DataSpec) -> list[str]:
         )
     if summary.unlabelled:
         notes.append(f"Left out {summary.unlabelled:,} of the {noun}'s rows, which have no label.")
-    if not summary.rows:
-        raise UserError(f"The {noun} has no labelled rows.")
     return notes

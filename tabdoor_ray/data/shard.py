@@ -82,7 +82,10 @@ def _second_reading(cells: pa.Array, name: str, plan: Plan) -> tuple[pa.Array, s
     found = numbers(tidy(cells, MISSING) if plan.typed else cells, plan.decimal)
     if isinstance(found, str):
         return cells, found
-    return cells if name in plan.as_text else _blank_numbers(found, plan), None
+    found = _blank_numbers(found, plan)
+    if name in plan.as_text or (name == plan.label and found.null_count):  # "None" is a class
+        return cells, None
+    return found, None
 
 
 def _blank_numbers(cells: pa.Array, plan: Plan) -> pa.Array:

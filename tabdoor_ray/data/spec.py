@@ -18,6 +18,14 @@ class DataSpec(Settings):
     label: str | int | None = Field(None, description="the label column, by name or position")
     target: Value | None = Field(None, description="the class that the attacker wants")
     sample: int | None = Field(None, gt=0, description="use this many rows, drawn at random")
+    train_rows: int | None = Field(
+        None, gt=0, description="train on only this many rows; validation and test rows stay"
+    )
+    memory: float | None = Field(
+        None,
+        gt=0,
+        description="gigabytes past which the table stays on disk (default: a quarter of the RAM)",
+    )
 
     header_row: int | None = Field(
         None, ge=0, description="the line that names the columns, from 1; 0 if there is none"

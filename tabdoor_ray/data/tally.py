@@ -23,6 +23,7 @@ class Tally:
     filled: int = 0
     distinct: int = 0  # within each shard, summed; 0 for numbers that are plainly no IDs
     whole: bool = True
+    fits_float32: bool = True  # without rounding
     odd: str | None = None  # the first text that is no number
 
     @classmethod
@@ -36,6 +37,8 @@ class Tally:
             found = cells.to_numpy()
             low, high = found.min().item(), found.max().item()
             tally.whole = found.dtype.kind == "i" or bool((found == found.round()).all())
+            with np.errstate(over="ignore"):
+                tally.fits_float32 = bool((found.astype(np.float32) == found).all())
             if tally.whole and high - low >= len(found) / 2:
                 tally.distinct = len(np.unique(found))
             between = found[(found > low) & (found < high)][:1].tolist()
@@ -43,11 +46,8 @@ class Tally:
         if as_levels or not tally.is_numeric:
             counted = pc.value_counts(cells)
             tally.distinct = len(counted)
-            tally.values = list(
-                zip(
-                    *(part.to_pylist() for part in counted[: MAX_LEVELS + 1].flatten()), strict=True
-                )
-            )
+            values, counts = counted[: MAX_LEVELS + 1].flatten()
+            tally.values = list(zip(values.to_pylist(), counts.to_pylist(), strict=True))
         return tally
 
     @property
@@ -69,6 +69,7 @@ class Tally:
         self.filled += other.filled
         self.distinct += other.distinct
         self.whole &= other.whole
+        self.fits_float32 &= other.fits_float32
         self.odd = self.odd or other.odd
 
 
