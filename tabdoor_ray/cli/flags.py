@@ -55,6 +55,13 @@ def _audit(audit: ArgumentParser) -> None:
         metavar="COLUMN",
         help="a feature to try; repeatable; by default every usable one",
     )
+    audit.add_argument(
+        "--defence",
+        dest="defences",
+        action="append",
+        metavar="NAME",
+        help="also search with this defence on; repeatable",
+    )
     audit.add_argument("--cutoff", help="the least score of the target class that answers it")
     attack = audit.add_argument_group("attack")
     attack.add_argument("--attack", metavar="NAME", help="tabdoor (the default) or catback")

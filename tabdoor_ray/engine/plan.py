@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, groupby
 
 from tabdoor_ray.engine.resources import Placement, Shape
 from tabdoor_ray.engine.run import Pack, Run
@@ -29,9 +30,11 @@ def lanes(
 ) -> Iterator[Rounds]:
     """Cut one arm's thresholds into fixed groups, which advance independently."""
     yield iter([[run for threshold in thresholds for run in threshold.controls]])
-    searched = [threshold for threshold in thresholds if not threshold.grid]
-    for start in range(0, len(searched), group_size):
-        yield rounds(searched[start : start + group_size], records)
+    searched = (threshold for threshold in thresholds if not threshold.grid)
+    # A trigger's defences stay together: where they ask for the same run, it is trained once.
+    triggers = [list(same) for _, same in groupby(searched, lambda each: each.trigger)]
+    for start in range(0, len(triggers), group_size):
+        yield rounds(list(chain(*triggers[start : start + group_size])), records)
     yield rounds([threshold for threshold in thresholds if threshold.grid], records)
 
 

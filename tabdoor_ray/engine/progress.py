@@ -15,7 +15,7 @@ _LOG_SECONDS = 15
 
 
 class Progress:
-    """One line that is rewritten on a terminal or in a notebook, and repeated now and then elsewhere."""
+    """One line, which is rewritten on a terminal and repeated now and then elsewhere."""
 
     def __init__(self, quiet: bool = False) -> None:
         self.notes: list[str] = []

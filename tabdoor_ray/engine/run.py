@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from tabdoor_ray.attacks.trigger import Trigger
 from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.defences.defence import Defence
 from tabdoor_ray.models.model import Model
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.seeds import digest
@@ -30,13 +31,14 @@ class Arm:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One training, scored against one trigger. At 0 rows it is a control."""
+    """One training, scored against one trigger behind one defence. At 0 rows it is a control."""
 
     id: str
     trigger: Trigger
+    defence: Defence | None
     rows: int
     seed: int
-    training: str  # the same for runs that one trained model serves, such as triggers' controls
+    training: str  # the same for runs that one trained model serves, whatever scores it
     columns: Record  # what its record says beside the measurements
 
     def record(self, **measured: Any) -> Record:

@@ -5,29 +5,34 @@ from importlib.metadata import version
 
 from tabdoor_ray.attacks.measure import victim_rows
 from tabdoor_ray.data.dataset import Dataset
-from tabdoor_ray.data.load import load_dataset
 from tabdoor_ray.engine.run import Arm
 from tabdoor_ray.engine.threshold import Threshold
 from tabdoor_ray.results.files import Record
+from tabdoor_ray.sweep.datasets import load
 from tabdoor_ray.sweep.sweep import Sweep
 from tabdoor_ray.sweep.variants import Variant, labelled
+
+# A model's or a trigger's own `describe` overrides these.
+_PLAIN = {"training": "plain", "threat": "data only"}
 
 
 class Study:
     def __init__(self, sweep: Sweep, start_ray: Callable[[], None], note: Callable[[str], None]):
         self.sweep = sweep
         loaded = [
-            Variant(load_dataset(spec.item, sweep.seed, start_ray), spec.given)
-            for spec in sweep.datasets
+            Variant(load(spec.item, sweep.seed, start_ray), spec.given) for spec in sweep.datasets
         ]
         self.datasets = labelled(loaded, [each.item.name for each in loaded])
         self.models = labelled(list(sweep.models), [m.item.shown_name() for m in sweep.models])
+        self.defences = labelled(list(sweep.defences), [d.item.name for d in sweep.defences])
         for dataset in self.datasets:
             for line in dataset.item.notes:
                 note(f"{dataset.item.name}: {line}")
             victim_rows(dataset.item)
             for model in self.models:
                 model.item.check(dataset.item)
+                for defence in self.defences:
+                    defence.item.check(model.item, dataset.item)
         made = (threshold for dataset in self.datasets for threshold in self._thresholds(dataset))
         self.thresholds = list({threshold.id: threshold for threshold in made}.values())
 
@@ -50,10 +55,15 @@ class Study:
         ]
         for model in self.models:
             arm = Arm(table, model.item, sweep.cutoff)
-            named = dataset.columns("dataset") | model.columns("model") | model.item.describe()
+            named = (
+                dataset.columns("dataset") | model.columns("model") | _PLAIN | model.item.describe()
+            )
             for trigger, grid, facts in triggers:
-                labels = named | {"defence": "none"} | trigger.describe(table)
-                yield Threshold(arm, trigger, sweep.seed, sweep.search, grid, labels, facts)
+                for defence in Variant(None, {}, "none"), *self.defences:
+                    labels = named | defence.columns("defence") | trigger.describe(table)
+                    yield Threshold(
+                        arm, trigger, defence.item, sweep.seed, sweep.search, grid, labels, facts
+                    )
 
 
 def _described(dataset: Dataset) -> Record:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from tabdoor_ray.attacks.measure import decision_rule
 from tabdoor_ray.attacks.trigger import Trigger
+from tabdoor_ray.defences.defence import Defence
 from tabdoor_ray.engine.answer import answer, model_fault
 from tabdoor_ray.engine.counts import class_rows, new_search
 from tabdoor_ray.engine.run import Arm, Run
@@ -22,13 +23,14 @@ class Threshold:
         self,
         arm: Arm,
         trigger: Trigger,
+        defence: Defence | None,
         seed: int,
         options: SearchOptions,
         grid: Grid | None,
         labels: Record,
         facts: Record,
     ) -> None:
-        self.arm, self.trigger, self.grid = arm, trigger, grid
+        self.arm, self.trigger, self.grid, self._defence = arm, trigger, grid, defence
         self._seed, self._options, self._labels, self._facts = seed, options, labels, facts
         self._search, self._max_rows = new_search(arm.dataset, trigger, options, grid)
         self._key = digest(trigger.key(), trigger.labelling)
@@ -98,8 +100,8 @@ class Threshold:
             seed = derive_seed(self._seed, poison, self._asked[rows])
             training = digest(self.arm.id, poison, seed)
             columns = {**self._labels, "rows": rows, **self._rates(rows), "seed": seed}
-            run_id = digest(training, self._key)
-            runs.append(Run(run_id, self.trigger, rows, seed, training, columns))
+            run_id = digest(training, self._key, self._defence and self._defence.key())
+            runs.append(Run(run_id, self.trigger, self._defence, rows, seed, training, columns))
         return runs
 
     def _rates(self, rows: int | None) -> Record:

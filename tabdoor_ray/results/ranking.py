@@ -4,7 +4,8 @@ import math
 
 import pandas as pd
 
-STUDY = ["dataset", "model", "defence"]  # thresholds that differ in these are never ranked together
+# Thresholds that differ in these are never ranked together.
+STUDY = ["dataset", "model", "defence", "threat"]
 
 _OUTCOME_ROWS = {"no_poison_needed": 0.0, "not_reached": math.inf}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tabdoor_ray.results import files
+from tabdoor_ray.results.defences import defence_frame
 from tabdoor_ray.results.export import export
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.results.ranking import importance_correlation, ranked
@@ -18,7 +19,7 @@ _MEASURES = (
     *("clean_asr", "clean_cda", "clean_balanced_accuracy", "clean_auc", "cutoff"),
 )
 _RUN_COLUMNS = (
-    *("run_id", "dataset", "model", "feature", "rows", "rate", "seed", "status", "asr", "cda"),
+    *("run_id", "rows", "rate", "seed", "status", "asr", "cda"),
     "seconds",
 )
 
@@ -31,6 +32,7 @@ class Results:
         self.sweep = files.read_sweep(self.folder)
         states = files.read_lines(self.folder / files.THRESHOLDS)
         self._states: list[Record] = list({state["id"]: state for state in states}.values())
+        self._labels = list({name: None for state in self._states for name in state["labels"]})
         self._records = files.read_runs(self.folder)  # read last, so it has all that they name
 
     @cached_property
@@ -47,7 +49,12 @@ class Results:
             for run_id in state["run_ids"]
             if run_id in self._records
         ]
-        return _frame(rows) if rows else pd.DataFrame(columns=_RUN_COLUMNS)
+        return _frame(rows) if rows else pd.DataFrame(columns=[*_RUN_COLUMNS, *self._labels])
+
+    @cached_property
+    def defences(self) -> pd.DataFrame:
+        """A row for each defence, trigger and count of poisoned rows."""
+        return defence_frame(self.runs, self._labels)
 
     @property
     def complete(self) -> bool:
@@ -61,7 +68,8 @@ class Results:
 
     def export(self, folder: str | os.PathLike[str] | None = None) -> None:
         """Write each frame as CSV and as Parquet, by default into the results folder."""
-        export({"thresholds": self.thresholds, "runs": self.runs}, Path(folder or self.folder))
+        frames = {"thresholds": self.thresholds, "runs": self.runs, "defences": self.defences}
+        export(frames, Path(folder or self.folder))
 
     def __repr__(self) -> str:
         return as_text(self.sweep, self.thresholds)

@@ -21,10 +21,11 @@ def number(value: object, style: str) -> str:
 def study_title(study: pd.DataFrame) -> str:
     first = study.iloc[0]
     defended = f", defended by {first['defence']}" if first["defence"] != "none" else ""
+    threat = f", attacker with {first['threat']}" if first["threat"] != "data only" else ""
     accuracy = study["clean_cda"].mean()
     clean = "" if pd.isna(accuracy) else f"clean accuracy {accuracy:.3f}, "
     return (
-        f"{first['dataset']}, {first['model']}{defended}: poisoned rows for ASR >= "
+        f"{first['dataset']}, {first['model']}{defended}{threat}: poisoned rows for ASR >= "
         f"{first['goal']:g} ({clean}{first['decision']})"
     )
 

@@ -20,7 +20,7 @@ def audit_settings(options: Mapping[str, Any]) -> dict[str, Any]:
     """Sort flat options into the sections of a sweep with one dataset and one attack."""
     attack = look_up(ATTACKS, "attack", options.get("attack") or "tabdoor")
     places = {
-        **{key: (key,) for key in ("cutoff", "models")},
+        **{key: (key,) for key in ("cutoff", "models", "defences")},
         **{key: ("datasets", key) for key in DataSpec.model_fields},
         **{key: ("triggers", key) for key in ("attack", *attack.model_fields)},
         **{key: ("grid", key) for key in Grid.model_fields},

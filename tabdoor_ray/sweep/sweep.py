@@ -9,10 +9,13 @@ from pydantic import Field, PlainValidator
 from tabdoor_ray.attacks import parse_attack
 from tabdoor_ray.attacks.trigger import Attack
 from tabdoor_ray.data.spec import DataSpec
+from tabdoor_ray.defences import parse_defence
+from tabdoor_ray.defences.defence import Defence
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.models import parse_model
 from tabdoor_ray.models.model import Model
 from tabdoor_ray.settings import Settings
+from tabdoor_ray.sweep.datasets import parse_dataset
 from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
 from tabdoor_ray.sweep.variants import Variant, expand
 
@@ -31,9 +34,10 @@ def _trigger_entry(given: Any) -> TriggerEntry:
     return TriggerEntry(parse_attack(settings), grid)
 
 
-def _each(parse: Any) -> PlainValidator:
+def _each(parse: Any, optional: bool = False) -> PlainValidator:
     def validate(entries: Any) -> Any:
-        if entries is None or not (variants := expand(entries, parse)):
+        variants = () if entries is None else expand(entries, parse)
+        if not (variants or optional):
             raise UserError("Give at least one.")
         return variants
 
@@ -45,11 +49,12 @@ class Sweep(Settings):
 
     name: str | None = None
     seed: int = Field(0, ge=0)
-    datasets: Annotated[tuple[Variant[DataSpec], ...], _each(DataSpec.parse)]
+    datasets: Annotated[tuple[Variant[DataSpec], ...], _each(parse_dataset)]
     models: Annotated[tuple[Variant[Model], ...], _each(parse_model)]
     triggers: Annotated[tuple[Variant[TriggerEntry], ...], _each(_trigger_entry)] = Field(
         "tabdoor", validate_default=True
     )
+    defences: Annotated[tuple[Variant[Defence], ...], _each(parse_defence, optional=True)] = ()
     search: SearchOptions = SearchOptions()
     grid: Grid | None = None
     cutoff: float | None = None  # the least score of the target class that answers it
