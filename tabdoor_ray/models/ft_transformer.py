@@ -1,11 +1,14 @@
 """FT-Transformer (Gorishniy et al., 2021), as rtdl_revisiting_models builds it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import rtdl_revisiting_models as rtdl
+import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.errors import UserError
@@ -63,7 +66,7 @@ class FTTransformer(NeuralModel):
         )
 
     def network(self, layout: Layout) -> nn.Module:
-        return _Network(self.library_network(layout))
+        return _Network(self.library_network(layout), self.heads)
 
     def undecayed(self, network: Any) -> Sequence[Tensor]:
         return network.transformer.make_parameter_groups()[1]["params"]
@@ -74,17 +77,80 @@ class FTTransformer(NeuralModel):
 
 
 class _Network(nn.Module):
-    """The library's module, spared the last block's work on tokens that nothing reads."""
+    """The library's module, run by a forward pass that gets the same result from less arithmetic.
 
-    def __init__(self, transformer: Any) -> None:
+    The first block projects each number's embedding once, not once a row. The last block works
+    only for the CLS token, since nothing reads the others.
+    """
+
+    def __init__(self, transformer: Any, heads: int) -> None:
         super().__init__()
-        last = transformer.backbone.blocks[-1]
-        last["ffn_normalization"].register_forward_pre_hook(_first_token)
-        self.transformer = transformer
+        self.transformer, self._heads = transformer, heads
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        return self.transformer(*(part if part.shape[1] else None for part in (numbers, codes)))
+        embed, backbone = self.transformer.cat_embeddings, self.transformer.backbone
+        categories = None if embed is None else embed(codes)
+        first_inputs = partial(self._tokens, numbers, categories)
+        x = first_inputs(None)
+        for number, block in enumerate(backbone.blocks, start=1):
+            attention = block["attention"]
+            normal = x if number == 1 else block["attention_normalization"](x)
+            if number == len(backbone.blocks):
+                x = x[:, :1] + _attend_from_cls(attention, normal, self._heads)
+            else:
+                layers = attention.W_q, attention.W_k, attention.W_v
+                parts = (first_inputs(layer) if number == 1 else layer(normal) for layer in layers)
+                x = x + _attend(attention, *(_by_head(part, self._heads) for part in parts))
+            x = x + block["ffn"](block["ffn_normalization"](x))
+        return backbone.output(x[:, 0])
+
+    def _tokens(
+        self, numbers: Tensor, categories: Tensor | None, layer: nn.Linear | None
+    ) -> Tensor:
+        """Return the (rows, tokens, width) embeddings, or what `layer` makes of them."""
+        embed, offsets = (
+            self.transformer.cont_embeddings,
+            self.transformer.cls_embedding.weight[None],
+        )
+        slopes = torch.zeros_like(offsets)
+        if embed is not None:
+            slopes, offsets = torch.cat([slopes, embed.weight]), torch.cat([offsets, embed.bias])
+        if layer is not None:
+            slopes, offsets = F.linear(slopes, layer.weight), layer(offsets)
+        tokens = F.pad(numbers, (1, 0))[..., None] * slopes + offsets
+        if categories is None:
+            return tokens
+        return torch.cat([tokens, categories if layer is None else layer(categories)], dim=1)
 
 
-def _first_token(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    return inputs[0][:, :1]
+def _by_head(x: Tensor, heads: int) -> Tensor:
+    return x.unflatten(2, (heads, -1)).transpose(1, 2)
+
+
+def _attend(attention: Any, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Attend, given (rows, heads, tokens, head width) each."""
+    shares = _shares(attention, queries @ keys.mT, keys.shape[-1])
+    return _joined(attention, (shares @ values).transpose(1, 2))
+
+
+def _attend_from_cls(attention: Any, x: Tensor, heads: int) -> Tensor:
+    """Attend from one token. No key or value is built: their layers move to the query's side."""
+    to_keys, to_values = (
+        w.weight.unflatten(0, (heads, -1)) for w in (attention.W_k, attention.W_v)
+    )
+    query = attention.W_q(x[:, 0]).unflatten(1, (heads, -1))
+    # The keys' bias adds the same to every logit, so it changes no share.
+    logits = torch.einsum("rhd,hdw->rhw", query, to_keys) @ x.mT
+    shares = _shares(attention, logits, query.shape[-1])
+    bias = shares.sum(dim=2, keepdim=True) * attention.W_v.bias.view(heads, -1)
+    return _joined(attention, (torch.einsum("rhw,hdw->rhd", shares @ x, to_values) + bias)[:, None])
+
+
+def _shares(attention: Any, logits: Tensor, head_width: int) -> Tensor:
+    shares = (logits * head_width**-0.5).softmax(dim=-1)
+    return shares if attention.dropout is None else attention.dropout(shares)
+
+
+def _joined(attention: Any, heads: Tensor) -> Tensor:
+    x = heads.flatten(2)
+    return x if attention.W_out is None else attention.W_out(x)

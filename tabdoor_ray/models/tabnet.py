@@ -3,17 +3,22 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from pytorch_tabnet import sparsemax, tab_network
+from pytorch_tabnet import tab_network
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from tabdoor_ray.data.dataset import Dataset
-from tabdoor_ray.models.neural.dropout import replace_layers
 from tabdoor_ray.models.neural.encoding import Layout
 from tabdoor_ray.models.neural.feed import Batch
-from tabdoor_ray.models.neural.model import NeuralModel
-from tabdoor_ray.models.tabnet_layers import Entmax, GhostBatchNorm, ghost_batches
+from tabdoor_ray.models.neural.model import NeuralModel, cross_entropy
+from tabdoor_ray.models.tabnet_layers import (
+    batch_norm,
+    entmax,
+    ghost_batches,
+    normalised_linear,
+    transform_features,
+)
 
 
 class TabNet(NeuralModel):
@@ -67,7 +72,7 @@ class TabNet(NeuralModel):
 
     def loss(self, network: Callable[..., Any], batch: Batch) -> Tensor:
         logits, negative_entropy = network(batch.numbers, batch.codes, with_sparsity=True)
-        return F.cross_entropy(logits, batch.classes) - self.sparsity * negative_entropy
+        return cross_entropy(logits, batch.classes) - self.sparsity * negative_entropy
 
     def batch_size_on(self, dataset: Dataset) -> int:
         """Round the batch down, by under a row a ghost batch, so that those are equal."""
@@ -81,19 +86,29 @@ class TabNet(NeuralModel):
 
 
 class _Network(nn.Module):
-    """The library's module, with the two layers that `vmap` cannot batch in plain tensor form."""
+    """The library's module, run by a forward pass that `vmap` can batch and a GPU can replay."""
 
     def __init__(self, tabnet: Any) -> None:
         super().__init__()
-        replace_layers(tabnet, tab_network.GBN, GhostBatchNorm)
-        replace_layers(tabnet, sparsemax.Entmax15, lambda _: Entmax())
         del tabnet.initial_bn  # never called
-        groups = vars(tabnet.encoder).pop("group_attention_matrix")  # must follow to the GPU
-        tabnet.encoder.register_buffer("group_attention_matrix", groups, persistent=False)
         self.tabnet = tabnet
 
     def forward(
         self, numbers: Tensor, codes: Tensor, with_sparsity: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
-        logits, negative_entropy = self.tabnet(numbers)
-        return (logits, negative_entropy) if with_sparsity else logits
+        encoder = self.tabnet.encoder
+        x = batch_norm(encoder.initial_bn, numbers.T.contiguous())
+        _, attention = transform_features(encoder.initial_splitter, x).chunk(2)
+        prior, decided, masks = torch.ones_like(x), torch.zeros_like(attention), []
+        for attend, transformer in zip(
+            encoder.att_transformers, encoder.feat_transformers, strict=True
+        ):
+            mask = entmax(normalised_linear(attend, attention) * prior)
+            decision, attention = transform_features(transformer, mask * x).chunk(2)
+            prior, decided = prior * (encoder.gamma - mask), decided + decision.relu()
+            masks.append(mask)
+        logits = self.tabnet.final_mapping(decided.T)
+        if not with_sparsity:
+            return logits
+        shares = torch.stack(masks)
+        return logits, (shares * (shares + encoder.epsilon).log()).sum(dim=1).mean()

@@ -53,6 +53,11 @@ class Feed:
             ids = rows[start : start + batch_size]
             yield from self._gather(np.broadcast_to(ids, (1, len(self._overlays), len(ids))))
 
+    def examples(self, batch_size: int) -> list[Batch]:
+        """Return two batches of the first training rows, the same whenever they are asked for."""
+        ids = np.arange(batch_size, dtype=np.int32) + np.int32([[[0]], [[batch_size // 2]]])
+        return list(self._gather(ids.repeat(len(self._overlays), axis=1) % self._dataset.n_train))
+
     def _gather(self, ids: np.ndarray) -> Iterator[Batch]:
         """Return a batch for each step of `ids`, which is (steps, members, rows)."""
         places = np.arange(ids.size).reshape(ids.shape)

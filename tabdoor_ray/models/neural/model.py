@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
@@ -18,6 +17,11 @@ if TYPE_CHECKING:
     from tabdoor_ray.models.neural.classifier import NeuralClassifier
 
 FEWEST_EPOCHS, MOST_EPOCHS = 4, 40
+
+
+def cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
+    """Return torch's mean loss in a third of the kernels that `vmap` makes of torch's own."""
+    return logits.T.float().log_softmax(dim=0).gather(0, classes[None]).sum() * (-1 / len(classes))
 
 
 class NeuralModel(Model):
@@ -40,7 +44,7 @@ class NeuralModel(Model):
 
     def loss(self, network: Callable[..., Any], batch: Batch) -> Tensor:
         """Return one member's loss on its own batch."""
-        return F.cross_entropy(network(batch.numbers, batch.codes), batch.classes)
+        return cross_entropy(network(batch.numbers, batch.codes), batch.classes)
 
     def undecayed(self, network: nn.Module) -> Sequence[Tensor]:
         """Return the parameters that take no weight decay."""

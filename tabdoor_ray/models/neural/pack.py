@@ -14,17 +14,16 @@ State = dict[str, Tensor]
 
 
 class Pack:
-    """The members' parameters and buffers, each with the members as its first dimension."""
+    """`state` has the parameters and buffers, each with the members as its first dimension."""
 
     def __init__(self, networks: Sequence[nn.Module]) -> None:
         self.size = len(networks)
-        self.parameters, self.buffers = stack_module_state(list(networks))
+        parameters, buffers = stack_module_state(list(networks))
+        self.state: State = {
+            name: t.detach().contiguous() for name, t in (parameters | buffers).items()
+        }
         # A private copy: `functional_call` leaves a module with shared layers damaged.
         self.template = copy.deepcopy(networks[0])
-
-    @property
-    def state(self) -> State:
-        return self.parameters | self.buffers
 
     def each(
         self, function: Callable[[Callable[..., Any], Batch], Tensor], state: State, batch: Batch
