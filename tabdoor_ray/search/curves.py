@@ -6,6 +6,7 @@ the threshold and the shape (a slope and a noise), the two sides are independent
 summed on its own. The constants are fitted: docs/search.md says to what.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import product
 
@@ -38,6 +39,8 @@ _FAR_LEVEL = 2.0
 _DRIFT = 0.2  # how far the true median may stray from the curve, as a share of the margin
 _ROUGHNESS = 0.01  # the variance that it also gains with each unit of log rows and of noise
 _FAR_NOISE = 0.25  # the noise that is added far from the goal, as a share of the margin
+_FEW_ROWS = 4  # the count at which the luck of which rows are poisoned doubles the variance
+_OUTLIER_DENSITY = 5e-4  # of a run that follows no curve, such as a training that collapsed
 _STRAY_DENSITY = 0.11  # of a run that lands on the other side of a cliff
 _FREEDOM, _STUDENT_PEAK = 11, 0.39  # the noise is Student's t, with this density at 0
 
@@ -97,7 +100,8 @@ def _walk(
         rise = ((_SLOPE * distance / _LEVEL) ** 2) ** 2
         flatness = rise / (1 + rise)
         median = _LEVEL * np.sqrt(np.sqrt(flatness))
-        noise_variance = _NOISE**2 + flatness**2 * flat_excess + (_FAR_NOISE * median) ** 2
+        near_variance = _NOISE**2 * (1 + _FEW_ROWS / math.exp(abs(count)))
+        noise_variance = near_variance + flatness**2 * flat_excess + (_FAR_NOISE * median) ** 2
         drift_variance = (_DRIFT * median) ** 2 + _ROUGHNESS * _NOISE * distance - explained[past]
         variance = drift_variance + noise_variance
         residual = margin - median - drift[past]
@@ -106,7 +110,7 @@ def _walk(
 
         strays = 1 / (1 + np.exp(np.minimum(distance / _JITTER, 30)))
         on_curve = (1 - strays) * student
-        density = on_curve + strays * (_STRAY_DENSITY if margin < 0 else 0)
+        density = on_curve + strays * (_STRAY_DENSITY if margin < 0 else 0) + _OUTLIER_DENSITY
         gain = on_curve / density * drift_variance / (drift_variance + noise_variance * surprise)
         total[past] += np.log(density)
         drift[past] += gain * residual

@@ -70,6 +70,11 @@ class Evidence:
         return any(asr >= self.goal for _, asr in self._runs)
 
     @property
+    def miss_seen(self) -> bool:
+        """Whether any poisoned run fell short of the goal."""
+        return any(asr < self.goal for _, asr in self._runs)
+
+    @property
     def misses_at_limit(self) -> int:
         """The runs at `max_rows` that fell short of the goal."""
         return sum(rows == self.max_rows and asr < self.goal for rows, asr in self._runs)

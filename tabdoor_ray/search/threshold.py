@@ -4,11 +4,13 @@ from tabdoor_ray.search.checks import check_count, check_precision
 from tabdoor_ray.search.evidence import Evidence
 from tabdoor_ray.search.protocol import Estimate
 
-DEFAULT_PRECISION = 2.0
+DEFAULT_PRECISION = 2.4
 
 _FEWEST_RUNS = 6
 _MISSES_TO_STOP = 2
 _SURE = 0.95
+# Once a noisy crossing is bracketed, runs say most near it, on its steeper, lower side.
+_CLOSE_CENTRE, _CLOSE_SPREAD = 0.45, 2 / 3
 
 
 class ThresholdSearch:
@@ -68,7 +70,11 @@ class ThresholdSearch:
         evidence = self._evidence
         left = self._max_runs - evidence.spent
         size = min(self._runs_per_round, left)
-        counts = evidence.posterior.quantiles([(i + 1) / (size + 1) for i in range(size)])
+        levels = [(i + 1) / (size + 1) for i in range(size)]
+        bracketed = evidence.spent >= _FEWEST_RUNS and evidence.goal_seen and evidence.miss_seen
+        if bracketed and not evidence.posterior.all_or_nothing:
+            levels = [_CLOSE_CENTRE + _CLOSE_SPREAD * (level - 0.5) for level in levels]
+        counts = evidence.posterior.quantiles(levels)
         if size == left and not evidence.goal_seen and not evidence.misses_at_limit:
             # The last chance for the run that `not_reached` has to rest on.
             counts[-1] = evidence.max_rows
