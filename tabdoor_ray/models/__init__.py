@@ -12,6 +12,8 @@ MODELS = {
     "mlp": "tabdoor_ray.models.mlp:MLP",
     "tabnet": "tabdoor_ray.models.tabnet:TabNet",
     "ft-transformer": "tabdoor_ray.models.ft_transformer:FTTransformer",
+    "saint": "tabdoor_ray.models.saint:SAINT",
+    "deepfm": "tabdoor_ray.models.deepfm:DeepFM",
 }
 
 

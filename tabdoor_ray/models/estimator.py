@@ -1,32 +1,30 @@
 """A user's scikit-learn estimator or pipeline."""
 
+import io
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import cloudpickle
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import ClusterMixin, OutlierMixin, RegressorMixin
+from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
 
+from tabdoor_ray.data.column import Value, position
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.errors import UserError, cause, listing
 from tabdoor_ray.models.model import Model, Prediction, Worker
+from tabdoor_ray.models.parcel import Parcel
+from tabdoor_ray.models.seeding import is_from, prepare, seeded_globals, unfitted
 
-
-@dataclass(frozen=True)
-class Fitted:
-    estimator: Any
-    dataset: Dataset
-
-    def predict(self, x: np.ndarray) -> Prediction:
-        frame, labels = self.dataset.frame(x), pd.Index(self.dataset.classes)
-        classes = labels.get_indexer(np.ravel(self.estimator.predict(frame)))
-        if not hasattr(self.estimator, "predict_proba"):
-            return Prediction(np.eye(len(labels))[classes], classes)
-        scores = np.zeros((len(x), len(labels)))
-        scores[:, labels.get_indexer(self.estimator.classes_)] = self.estimator.predict_proba(frame)
-        return Prediction(scores, classes)
+_PROBED_ROWS, _PROBED_OF_A_CLASS = 200, 10
+_NO_CLASSIFIER = RegressorMixin, ClusterMixin, OutlierMixin
+# XGBoost's settings that treat class 1 unlike class 0, each with the value that does not.
+_ONE_SIDED = {"scale_pos_weight": 1, "base_score": 0.5, "monotone_constraints": None}
 
 
 class Estimator(Model):
@@ -34,29 +32,134 @@ class Estimator(Model):
 
     name: ClassVar = "estimator"
 
-    pickled: bytes
-    title: str
-    source: str
+    parcel: Parcel
 
     @classmethod
-    def wrap(cls, estimator: Any, title: str, source: str, settings: Mapping[str, Any]) -> Self:
-        pickled = cloudpickle.dumps(clone(estimator).set_params(**settings))
-        return cls(pickled=pickled, title=title, source=source)
+    def wrap(cls, estimator: Any, title: str, settings: Mapping[str, Any], sources: Any) -> Self:
+        """Take an unfitted copy, with `settings` as its parameters."""
+        try:
+            estimator = unfitted(estimator)
+            if settings:
+                estimator.set_params(**settings)
+        except Exception as error:
+            raise UserError(
+                f"{title} cannot be cloned with its settings: {cause(error)}"
+            ) from error
+        if not hasattr(estimator, "predict") or isinstance(_last(estimator), _NO_CLASSIFIER):
+            last = type(_last(estimator)).__name__
+            raise UserError(f"A model must predict classes, and {last} does not. Use a classifier.")
+        return cls(parcel=Parcel.of(estimator, title, sources))
 
-    def train(self, overlays: Sequence[Overlay], worker: Worker) -> list[Fitted]:
-        return [self._fit(overlay) for overlay in overlays]
+    def train(self, overlays: Sequence[Overlay], worker: Worker) -> "list[Fitted]":
+        return [self._fit(overlay, overlay.train_ids(), worker.threads) for overlay in overlays]
+
+    def check(self, dataset: Dataset) -> None:
+        """Fit a few rows. If that fails, as it may just for their number, fit them all."""
+        last = _last(self.parcel.open())
+        if is_from("xgboost", last) and dataset.classes != tuple(range(len(dataset.classes))):
+            for name, neutral in _ONE_SIDED.items():
+                if getattr(last, name, None) not in (None, neutral):
+                    raise UserError(
+                        f"XGBoost's {name} is about class 1, but the classes of {dataset.label!r} "
+                        f"are {listing(dataset.classes)}. Number them from 0 in your table."
+                    )
+        few = _probed_ids(dataset)
+        if self._trouble(dataset, few, few) and (
+            trouble := self._trouble(dataset, dataset.ids(dataset.train), few)
+        ):
+            raise UserError(
+                f"{self.parcel.title} must fit the table as it is, but raised {cause(trouble)}. "
+                "Any encoding and imputing belongs in its Pipeline."
+            ) from trouble
 
     def shown_name(self) -> str:
-        return self.title
+        return self.parcel.title
 
     def key(self) -> Any:
-        return self.source
+        return self.name, self.parcel.identity
 
-    def _fit(self, overlay: Overlay) -> Fitted:
-        dataset, estimator = overlay.dataset, cloudpickle.loads(self.pickled)
-        seeded = [name for name in estimator.get_params() if name.endswith("random_state")]
-        estimator.set_params(**dict.fromkeys(seeded, overlay.seed))
-        x, y = overlay.take(overlay.train_ids(), np.float64)
-        labels = pd.Series(pd.Index(dataset.classes).take(y), name=dataset.label)
-        estimator.fit(dataset.frame(x), labels)
-        return Fitted(estimator, dataset)
+    def _trouble(
+        self, dataset: Dataset, fitted: np.ndarray, scored: np.ndarray
+    ) -> Exception | None:
+        unseen = io.StringIO()
+        try:
+            with (
+                warnings.catch_warnings(action="ignore"),
+                redirect_stdout(unseen),
+                redirect_stderr(unseen),
+            ):
+                self._fit(Overlay(dataset, 0), fitted, 1).predict(dataset.x[scored])
+        except Exception as error:
+            return error
+        return None
+
+    def _fit(self, overlay: Overlay, ids: np.ndarray, threads: int) -> "Fitted":
+        dataset, estimator = overlay.dataset, self.parcel.open()
+        prepare(estimator, overlay.seed, threads)
+        x, y = overlay.take(ids, np.float64)
+        present, codes = np.unique(y, return_inverse=True)
+        labels: tuple[Value, ...] = tuple(dataset.classes[k] for k in present)
+        if is_from("xgboost", _last(estimator)):  # it takes no labels but 0, 1, 2 and so on
+            labels = tuple(range(len(present)))
+        with seeded_globals(overlay.seed), threadpool_limits(threads):
+            estimator.fit(dataset.frame(x), pd.Series(pd.Index(labels)[codes], name=dataset.label))
+        return Fitted(estimator, dataset, labels, present, threads)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    estimator: Any
+    dataset: Dataset
+    labels: tuple[Value, ...]  # as `fit` got them
+    positions: np.ndarray  # of those labels in `Dataset.classes`
+    threads: int
+
+    def predict(self, x: np.ndarray) -> Prediction:
+        estimator, scores = self.estimator, np.zeros((len(x), len(self.dataset.classes)))
+        order = self._positions_of(getattr(estimator, "classes_", self.labels))
+        frame = self.dataset.frame(x)
+        with threadpool_limits(self.threads):
+            classes = self._positions_of(estimator.predict(frame.copy()))  # it may write in it
+            if hasattr(estimator, "predict_proba"):
+                scores[:, order] = estimator.predict_proba(frame)
+            elif hasattr(estimator, "decision_function"):
+                scores[:, order] = _shares(np.asarray(estimator.decision_function(frame)))
+            else:
+                scores[np.arange(len(x)), classes] = 1
+        return Prediction(scores, classes)
+
+    def _positions_of(self, labels: Any) -> np.ndarray:
+        codes, distinct = pd.factorize(np.ravel(labels), use_na_sentinel=False)
+        found = [position(label, self.labels, "predicted class") for label in distinct.tolist()]
+        return self.positions[found][codes].astype(np.int64)
+
+
+def _shares(margins: np.ndarray) -> np.ndarray:
+    """Squash margins into shares of 1, so slowly that large ones keep their order."""
+    if margins.size == len(margins):
+        margins = np.column_stack([-margins, margins])
+    squashed = np.arctan2(1.0, -margins.astype(np.float64))
+    return squashed / squashed.sum(axis=1, keepdims=True)
+
+
+def _last(estimator: Any) -> Any:
+    """Return the estimator that gets the labels unchanged, inside any pipelines and searches."""
+    if isinstance(estimator, Pipeline):
+        return _last(estimator[-1])
+    if type(estimator).__module__.startswith("sklearn.model_selection."):
+        return _last(estimator.estimator)
+    return estimator
+
+
+def _probed_ids(dataset: Dataset) -> np.ndarray:
+    """Return a few training rows, with some of each class and each column's first gap."""
+    ids, y = dataset.ids(dataset.train), dataset.y[dataset.train]
+    chosen = [ids[:_PROBED_ROWS]]
+    chosen += [ids[y == k][:_PROBED_OF_A_CLASS] for k in range(len(dataset.classes))]
+    whole = np.ones(len(dataset.columns), dtype=bool)
+    for chunk in dataset.chunks(ids):
+        gaps = np.isnan(dataset.x[chunk[0] : chunk[-1] + 1]) & whole
+        found = gaps.any(axis=0)
+        chosen.append(chunk[gaps[:, found].argmax(axis=0)])
+        whole &= ~found
+    return np.unique(np.concatenate(chosen))

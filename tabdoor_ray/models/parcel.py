@@ -1,0 +1,66 @@
+"""A user's object, packed so that a worker needs none of the user's files to open it."""
+
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import cloudpickle
+
+from tabdoor_ray.errors import UserError, cause
+from tabdoor_ray.models.identity import CACHED_FUNCTION, Identity, is_own
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A snapshot: nothing that the user does later changes it, and opening it changes nothing."""
+
+    title: str
+    identity: str  # the same in every process, for the same code and values
+    pickled: bytes = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, thing: Any, title: str, sources: Any = ()) -> Self:
+        """Pack `thing`, with `sources` as a further part of its identity."""
+        identify, file = Identity(), io.BytesIO()
+        try:
+            identity = identify((thing, sources))
+            registered = cloudpickle.list_registry_pickle_by_value()
+            with ExitStack() as undo:
+                for module in identify.own_modules:
+                    if module.__name__ not in registered:
+                        cloudpickle.register_pickle_by_value(module)
+                        undo.callback(cloudpickle.unregister_pickle_by_value, module)
+                _Pickler(file).dump(thing)
+        except UserError:
+            raise
+        except Exception as error:
+            raise UserError(
+                f"A model is pickled to reach the workers, and {title} cannot be: {cause(error)}. "
+                "Make such objects inside the method that uses them."
+            ) from error
+        return cls(title, identity, file.getvalue())
+
+    def open(self) -> Any:
+        return pickle.loads(self.pickled)
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CACHED_FUNCTION) and is_own(sys.modules[thing.__module__]):
+            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        reduced = super().reducer_override(thing)
+        if isinstance(thing, type) and reduced is not NotImplemented and len(reduced) > 2:
+            # Without its tracking id. With it, opening the parcel in a notebook would overwrite
+            # the notebook's class with this snapshot, deaf to later edits of its globals.
+            make, (*definition, _, extra), *state = reduced
+            return make, (*definition, None, extra), *state
+        return reduced
+
+
+def _cached(function: Callable, settings: dict[str, Any]) -> Callable:
+    return functools.lru_cache(**settings)(function)
