@@ -7,6 +7,7 @@ PUBLISHED_DIR holds the Tabdoor authors' results as CSV files. docs/search.md ha
 
 import argparse
 import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,6 +106,12 @@ def ramp(per_decade: float) -> Shape:
     return lambda dose: min(max(GOAL + per_decade * math.log10(dose), 0), 1)
 
 
+def two_stage(gap: float) -> Shape:
+    """Return a curve that rises to 0.6, rests there, and rises again e**gap times later."""
+    rise = hill(3)
+    return lambda dose: 0.6 * rise(dose * math.exp(gap)) + 0.4 * rise(dose)
+
+
 def step(_: float) -> Shape:
     return lambda dose: float(dose >= 1)
 
@@ -114,6 +121,7 @@ class Family:
     """Synthetic curves; each pair is the range of a uniform draw.
 
     `noise` is the spread between runs of logit(ASR), and `jitter` that of the log of the count.
+    Both are normal, or Student's t with `freedom` degrees.
     `decades` places the rise, and `max_rows` lies 0.5 to 3 decades above it.
     """
 
@@ -124,6 +132,7 @@ class Family:
     floor: tuple[float, float] = (0, 0.2)
     ceiling: tuple[float, float] = (1, 1)
     decades: tuple[float, float] = (0.5, 5)
+    freedom: float = 1e6
 
     def draw(self, rng: np.random.Generator) -> Curve:
         """Return one curve of the family."""
@@ -137,8 +146,11 @@ class Family:
             rise = shape(count / scale * math.exp(jitter * luck))
             return float(expit(logit(floor + (ceiling - floor) * rise) + noise * luck))
 
+        def train(count: int, rng: np.random.Generator) -> float:
+            return asr(count, rng.standard_t(self.freedom))
+
         threshold = first_count(lambda count: asr(count, 0) >= GOAL, max_rows)
-        return Curve(lambda count, rng: asr(count, rng.normal()), threshold, max_rows, [])
+        return Curve(train, threshold, max_rows, [])
 
 
 FAMILIES = {
@@ -153,6 +165,8 @@ FAMILIES = {
     "high-floor": Family(hill, floor=(0.5, 0.85)),
     "plateau-above": Family(weibull, noise=(0.05, 0.25), ceiling=(0.92, 0.95)),
     "plateau-below": Family(weibull, noise=(0.05, 0.25), ceiling=(0.84, 0.88)),
+    "two-stage": Family(two_stage, steepness=(2, 4)),
+    "outliers": Family(hill, freedom=1.5),
     "shallow-noisy": Family(hill, steepness=(0.4, 0.8), noise=(0.8, 1.2)),
 }
 
@@ -220,7 +234,7 @@ def score(replays: list[Replay]) -> dict[str, float]:
 
 
 def compare(curves: list[Curve], budgets: list[int], rng: np.random.Generator) -> pd.DataFrame:
-    """Return the scores of the grids, of searches that may spend each budget, and of the default."""
+    """Return the scores of the grids, of a search for each budget, and of the default search."""
     grids = {"even grid, logits": lambda c: read_grid(c, even_grid(c), True, rng)}
     searches = {}
     if curves[0].counts:
@@ -240,7 +254,9 @@ def compare(curves: list[Curve], budgets: list[int], rng: np.random.Generator) -
     for name, read in grids.items():
         scores[name] = score([read(curve) for curve in curves]) | {"coverage": math.nan}
     for name, start in searches.items():
-        scores[name] = score([replay(start(curve), curve, rng) for curve in curves])
+        began = time.process_time()
+        replays = [replay(start(curve), curve, rng) for curve in curves]
+        scores[name] = score(replays) | {"ms": 1e3 * (time.process_time() - began) / len(curves)}
     return pd.DataFrame(scores).T
 
 

@@ -14,10 +14,11 @@ _FAILURES_TO_GIVE_UP = 4
 class Evidence:
     """Runs and controls for one threshold that is looked for up to `max_rows`."""
 
-    def __init__(self, max_rows: int, goal: float) -> None:
+    def __init__(self, max_rows: int, goal: float, weight: float = 1) -> None:
         self.max_rows = check_count("max_rows", max_rows)
         self.goal = check_goal(goal)
         self.pending: list[int] = []
+        self._weight = weight
         self._runs: list[tuple[int, float]] = []
         self._controls: list[float] = []
         self._failures = 0
@@ -51,7 +52,7 @@ class Evidence:
     def posterior(self) -> Posterior:
         """The belief about the threshold, given the runs that finished."""
         if self._posterior is None:
-            self._posterior = Posterior(self._runs, self.max_rows, self.goal)
+            self._posterior = Posterior(self._runs, self.max_rows, self.goal, self._weight)
         return self._posterior
 
     @property

@@ -25,7 +25,8 @@ class GridSearch:
                 f"A grid's counts must be at most max_rows ({max_rows}), not {distinct[-1]}. "
                 "Lower the count or the rate."
             )
-        self._evidence = Evidence(distinct[-1], goal)
+        # Repeats sharpen the curve at the grid's counts, but not between them, where it crosses.
+        self._evidence = Evidence(distinct[-1], goal, weight=repeats**-0.5)
         self._evidence.pending = [count for count in distinct for _ in range(repeats)]
 
     @property

@@ -16,15 +16,21 @@ _PAST_THE_LIMIT = np.array([0.05, 0.15, 0.4, 1.0, 2.0])
 
 
 class Posterior:
-    """The belief about a threshold after `runs`, which are (rows, ASR) pairs in any order."""
+    """The belief about a threshold after `runs`, which are (rows, ASR) pairs in any order.
 
-    def __init__(self, runs: Sequence[tuple[int, float]], max_rows: int, goal: float) -> None:
+    Each run counts as `weight` of an independent one.
+    """
+
+    def __init__(
+        self, runs: Sequence[tuple[int, float]], max_rows: int, goal: float, weight: float
+    ) -> None:
         rows, asr = np.array(sorted(runs), dtype=float).reshape(-1, 2).T
         self.all_or_nothing = is_all_or_nothing(asr, goal)
+        self._hits, self._misses = rows[asr >= goal], rows[asr < goal]
         self._max_rows = max_rows
         self._edges = _edges(np.log(rows), math.log(max_rows))
         centres = (self._edges[1:] + self._edges[:-1]) / 2
-        log_density = log_likelihood(centres, np.log(rows), asr, goal).astype(float)
+        log_density = weight * log_likelihood(centres, np.log(rows), asr, goal).astype(float)
         mass = np.diff(self._edges) * np.exp(log_density - log_density.max())
         self._cumulative = np.concatenate([[0], np.cumsum(mass / mass.sum())])
 
@@ -42,6 +48,9 @@ class Posterior:
         widths = self._log_rows(_LOWER_TAILS + _COVERAGE) - self._log_rows(_LOWER_TAILS)
         tail = _LOWER_TAILS[widths.argmin()]
         low, high = self.quantiles([tail, tail + _COVERAGE])
+        if self.all_or_nothing and self._misses[-1] < self._hits[0]:
+            # If the step is exact, it may be at any count between the last miss and the first hit.
+            return min(low, int(self._misses[-1]) + 1), max(high, int(self._hits[0]))
         return low, high
 
     def _log_rows(self, levels: Sequence[float] | np.ndarray) -> np.ndarray:

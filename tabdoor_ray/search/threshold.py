@@ -62,8 +62,8 @@ class ThresholdSearch:
         if evidence.spent < _FEWEST_RUNS or not evidence.goal_seen:
             return False
         low, high = evidence.posterior.interval()
-        # On a cliff each round quarters the interval, so one more is worth its cost.
-        precision = self._precision ** (0.25 if evidence.posterior.all_or_nothing else 1)
+        # On a cliff each round quarters the interval, so the next is worth its cost.
+        precision = self._precision ** (0.1 if evidence.posterior.all_or_nothing else 1)
         return evidence.posterior.beyond <= 1 - _SURE and high <= precision * low
 
     def _next_round(self) -> list[int]:

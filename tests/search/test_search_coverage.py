@@ -1,0 +1,54 @@
+"""Seeded simulations on curves whose threshold is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import search_replay as bench
+from tabdoor_ray.search import GridSearch, ThresholdSearch
+
+FAMILIES = ["shallow", "steep", "noisy", "cliff", "few-rows", "millions", "high-floor", "outliers"]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def draw(each, rng):
+    return [bench.FAMILIES[name].draw(rng) for name in FAMILIES for _ in range(each)]
+
+
+def test_the_default_search_covers_the_truth_with_narrow_intervals(rng):
+    score = bench.score([bench.replay(ThresholdSearch(c.max_rows), c, rng) for c in draw(40, rng)])
+    assert 0.85 <= score["coverage"] <= 0.97
+    assert score["width"] <= 2.2
+    assert score["runs"] <= 9.5
+
+
+def test_twelve_runs_are_as_accurate_as_a_grid_of_45(rng):
+    curves = draw(25, rng)
+    ours = bench.score(
+        [bench.replay(ThresholdSearch(c.max_rows, precision=1), c, rng) for c in curves]
+    )
+    grid = bench.score([bench.read_grid(c, bench.even_grid(c), True, rng) for c in curves])
+    assert grid["runs"] == 45
+    assert ours["runs"] <= 12
+    assert ours["error"] <= grid["error"]
+    assert ours["coverage"] >= 0.85
+
+
+def test_a_grid_covers_the_truth(rng):
+    replays = [
+        bench.replay(GridSearch(bench.even_grid(c), 5, bench.GOAL, c.max_rows), c, rng)
+        for c in draw(15, rng)
+    ]
+    assert bench.score(replays)["coverage"] >= 0.85
+
+
+def test_half_of_a_replayed_curves_runs_reach_the_goal_at_its_threshold(rng):
+    rates = np.repeat([0.001, 0.003, 0.01, 0.03], 5)
+    odds = 1500 * rates * rng.lognormal(0, 0.7, len(rates))
+    curve = bench.measured_curve(pd.DataFrame({"rate": rates, "asr": odds / (1 + odds)}), 10**6)
+    reached = [curve.train(curve.threshold, rng) >= bench.GOAL for _ in range(2000)]
+    assert np.mean(reached) == pytest.approx(0.5, abs=0.04)
