@@ -10,6 +10,7 @@ from tabdoor_ray.settings import look_up
 ATTACKS = {
     "tabdoor": "tabdoor_ray.attacks.tabdoor:Tabdoor",
     "catback": "tabdoor_ray.attacks.catback:CatBack",
+    "weakest": "tabdoor_ray.attacks.weakest:Weakest",
 }
 
 

@@ -1,0 +1,64 @@
+"""A trainable for your own `ray.tune.Tuner`, and a Ray to run it on that keeps to loopback."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ray import tune
+
+from tabdoor_ray.attacks import parse_attack
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.engine.cluster import Cluster
+from tabdoor_ray.engine.run import Arm, Pack
+from tabdoor_ray.engine.threshold import Threshold
+from tabdoor_ray.engine.train import train_pack
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.models import parse_model
+from tabdoor_ray.models.model import Worker
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.settings import Settings
+from tabdoor_ray.sweep.datasets import load, parse_dataset
+from tabdoor_ray.sweep.options import Grid, SearchOptions
+
+__all__ = ["Cluster", "attack_trainable"]
+
+
+class _Config(Settings):
+    model: Any = "xgboost"
+    trigger: Any
+    rows: int | None = None
+    seed: int = 0
+    search: SearchOptions = SearchOptions()
+    cutoff: float | None = None
+
+
+def attack_trainable(dataset: str | Mapping[str, Any], seed: int = 0) -> Callable[..., Any]:
+    """Load one entry of a sweep's `datasets`, and return a trainable. Start Ray first.
+
+    A trial's configuration holds a `model` and one `trigger`, written as in a sweep file, and may
+    hold `search`, `cutoff` and `seed`. With `rows` the trial trains once and reports that run's
+    record (`asr`, `cda`, ...). Without, it reports the threshold (`outcome`, `rows`, ...).
+    """
+    table = load(parse_dataset(dataset), seed, start_ray=lambda: None)
+    return tune.with_parameters(_attack, dataset=table)
+
+
+def _attack(config: dict[str, Any], dataset: Dataset) -> Record:
+    trial = _Config.parse(config)
+    arm = Arm(dataset, parse_model(trial.model), trial.cutoff)
+    arm.model.check(dataset)
+    triggers = parse_attack(trial.trigger).triggers(dataset, trial.seed)
+    if len(triggers) != 1:
+        raise UserError(f"A trial attacks with one trigger, and this one gives {len(triggers)}.")
+    grid = None if trial.rows is None else Grid.parse({"rows": [trial.rows], "repeats": 1})
+    labels = triggers[0].describe(dataset)
+    threshold = Threshold(arm, triggers[0], None, trial.seed, trial.search, grid, labels, {})
+
+    share = tune.get_context().get_trial_resources().required_resources
+    worker = Worker(max(1, int(share.get("CPU", 1))), share.get("GPU", 0) > 0)
+    size = arm.model.pack_size(dataset, worker.gpu) if arm.model.packs(dataset) else 1
+    if grid:
+        return train_pack(arm, Pack.cut(arm.id, threshold.first_round, 1)[0], worker)[0]
+    while threshold.wanted:
+        packs = Pack.cut(arm.id, threshold.wanted, size)
+        threshold.advance({r["run_id"]: r for p in packs for r in train_pack(arm, p, worker)})
+    return labels | threshold.state()["answer"]
