@@ -73,7 +73,7 @@ class FTTransformer(NeuralModel):
 
     def pack_size(self, dataset: Dataset, gpu: bool) -> int:
         cells = self.batch_size * self.width * (len(dataset.columns) + 1)
-        return min(max(1, (2**23 if gpu else 2**17) // cells), 30)
+        return min(max(1, (2**23 if gpu else 2**19) // cells), 30 if gpu else 16)
 
 
 class _Network(nn.Module):

@@ -12,6 +12,9 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.models.model import Model, Prediction, Worker
 
+# Below this a GPU spends its time launching kernels, and the cores that it would idle are faster.
+_FEWEST_GPU_CELLS = 5_000_000
+
 
 @dataclass(frozen=True)
 class Trees:
@@ -42,6 +45,10 @@ class XGBoost(Model):
     def train(self, overlays: Sequence[Overlay], worker: Worker) -> list[Trees]:
         return [self._train(overlay, worker) for overlay in overlays]
 
+    def uses_gpu(self, dataset: Dataset) -> bool:
+        cells = dataset.n_train * len(dataset.columns)
+        return cells >= _FEWEST_GPU_CELLS and bool(xgboost.build_info()["USE_CUDA"])
+
     def parameters(self, dataset: Dataset, seed: int, worker: Worker) -> dict[str, Any]:
         """Return these settings under XGBoost's own names."""
         classes = len(dataset.classes)
@@ -52,6 +59,7 @@ class XGBoost(Model):
             "subsample": self.subsample,
             "seed": seed,
             "nthread": worker.threads,
+            "device": "cuda" if worker.gpu and self.uses_gpu(dataset) else "cpu",
         }
 
     def _train(self, overlay: Overlay, worker: Worker) -> Trees:
