@@ -3,7 +3,8 @@
     python benchmarks/ingest.py HIGGS-sample.csv.gz --rows 110000 1100000 --folder /tmp/ingest
 
 Each table is resampled with jitter from the sample, so it is not HIGGS, and its file name says so.
-`--write-only` leaves the tables for a sweep. Private memory is that of all processes, Ray's too.
+`--write-only` leaves the tables for a sweep. Private memory is that of all processes, Ray's too;
+`idle_mb` is what they hold before the first load.
 """
 
 import argparse
@@ -63,9 +64,9 @@ class PeakMemory(threading.Thread):
         return total
 
 
-def measure(path: Path) -> dict[str, float]:
+def measure(path: Path, gigabytes: float | None) -> dict[str, float]:
     """Load a table into an empty cache, then again, with Ray already started."""
-    spec, memory = DataSpec(name="higgs", source=path), PeakMemory()
+    spec, memory = DataSpec(name="higgs", source=path, memory=gigabytes), PeakMemory()
     with tempfile.TemporaryDirectory(dir=path.parent) as cache, Cluster() as cluster:
         os.environ["TABDOOR_CACHE"] = cache
         cluster.start()
@@ -84,6 +85,7 @@ def measure(path: Path) -> dict[str, float]:
         "first_s_per_million": seconds[0] / rows * 1e6,
         "cached_s": seconds[1],
         "pandas_s": time.perf_counter() - start,
+        "table_mb": rows * columns * 4 / 1e6,
         "idle_mb": idle / 1e6,
         "peak_mb": peak / 1e6,
         "peak_over_table": peak / (rows * columns * 4),
@@ -95,6 +97,7 @@ def main() -> None:
     parser.add_argument("sample", type=Path, help="rows of HIGGS: no header, the label first")
     parser.add_argument("--rows", type=int, nargs="+", default=[1_100_000])
     parser.add_argument("--folder", type=Path, required=True, help="keeps the tables")
+    parser.add_argument("--memory", type=float, help="gigabytes past which a table stays on disk")
     parser.add_argument("--write-only", action="store_true")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
@@ -105,7 +108,7 @@ def main() -> None:
             if not path.exists():
                 fresh.submit(write_resampled, args.sample, rows, path).result()
             if not args.write_only:
-                results.append(fresh.submit(measure, path).result())
+                results.append(fresh.submit(measure, path, args.memory).result())
         print(f"{path}: resampled with jitter from {args.sample.name}")
     if results:
         print(pd.DataFrame(results).round(2).to_string(index=False))

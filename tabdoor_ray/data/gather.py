@@ -15,7 +15,7 @@ from tabdoor_ray.data.ingest import Shards
 from tabdoor_ray.data.shard import ROW
 from tabdoor_ray.data.tally import Summary
 
-EXACT_CELLS = 1 << 25  # in a larger table, fractions are rounded to float32
+EXACT_CELLS = 1 << 24  # in a larger table, fractions are rounded to float32
 WINDOW_BYTES = 32 << 20  # of a table on disk, this much is shuffled at a time
 _MEMORY_SHARE = 0.25  # Ray's object store, which gets a copy, has 30% of the machine's memory
 _LARGEST = float(np.finfo(np.float32).max)

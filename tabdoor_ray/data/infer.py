@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tabdoor_ray.data.cells import decimal_marks
-from tabdoor_ray.data.column import Column
+from tabdoor_ray.data.column import Column, Kind
 from tabdoor_ray.data.dates import date_format, days
 from tabdoor_ray.data.frames import TEXT_DTYPE
 from tabdoor_ray.data.spec import DataSpec, Value
@@ -62,8 +62,10 @@ def infer(name: str, tally: Tally, rows: int, dtype: str | None, spec: DataSpec)
     if tally.is_numeric and len(values) > 2:
         if name not in spec.keep and _is_id(name, tally, max(values) - min(values)):
             return "ID-like"
-        kind = "integer" if tally.whole else "number"
-        return Reader(Column(name, kind, (), _dtype(tally, rows, dtype)))
+        kind: Kind = "integer" if tally.whole else "number"
+        # A trigger may lie past the range of a narrow type, which would wrap it round.
+        wide = re.sub(r"^[uU]?([iI]nt)\d+", r"\g<1>64", _dtype(tally, rows, dtype))
+        return Reader(Column(name, kind, (), wide))
     if len(values) > 2:
         if tally.odd is not None and _mostly_numbers(tally):
             raise _stray(name, "numbers", tally.odd, "--decimal")

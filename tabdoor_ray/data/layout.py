@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from tabdoor_ray.data.cells import MISSING, NO_NUMBER, decimal_marks
 from tabdoor_ray.data.spec import DataSpec
@@ -153,7 +152,7 @@ def _names(header: _Row, width: int, body: _Body) -> tuple[str, ...]:
         )
     names: list[str] = []
     repeats: Counter[str] = Counter()
-    for j, cell in zip_longest(range(width), header.cells[:width]):
+    for j, cell in enumerate([*header.cells, *[""] * width][:width]):
         name = cell or f"Unnamed: {j}"  # blank and repeated names are spelled as in pandas
         names.append(f"{name}.{repeats[name]}" if repeats[name] else name)
         repeats[name] += 1
@@ -161,13 +160,12 @@ def _names(header: _Row, width: int, body: _Body) -> tuple[str, ...]:
 
 
 def _decimal(rows: list[_Row], separator: str) -> str | None:
-    marked = {cell for row in rows for cell in row.cells if "." in cell or "," in cell}
-    marks = {cell: decimal_marks(cell) for cell in sorted(marked)}
+    marked = [cell for row in rows for cell in row.cells if "." in cell or "," in cell]
     for mark in ".,":
-        if {mark} in marks.values():
+        if {mark} in map(decimal_marks, marked):
             return mark
-    for cell, found in marks.items():
-        if found and ("," in cell or separator == ";"):
+    for cell in marked:
+        if ("," in cell or separator == ";") and decimal_marks(cell):
             raise UserError(f"The number {cell!r} reads two ways. Pass --decimal . or --decimal ,")
     return None
 

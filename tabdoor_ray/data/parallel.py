@@ -1,10 +1,12 @@
 """Parsing through Ray Data. Pieces travel in the object store, so workers need no shared disk."""
 
+import gc
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,19 +26,27 @@ def parse_on_ray(
 ) -> Iterator[tuple[bytes, Summary]]:
     """Yield each piece's shard as a Parquet file, with its counts, in the order of the pieces."""
     size = min(max(4 * int(ray.cluster_resources().get("CPU", 0)), _WAVE[0]), _WAVE[1])
-    while wave := [ray.put(_block(piece)) for piece in islice(pieces, size)]:
-        blocks = ray.data.from_arrow_refs(wave)
-        blocks.context.execution_options.preserve_order = True
-        blocks.context.enable_progress_bars = False
-        parsed = blocks.map_batches(
-            partial(_parse_block, decode, plan, "piece" in blocks.columns()),
-            batch_size=None,
-            batch_format="pyarrow",
-        )
-        for shard in parsed.iter_rows():
-            if shard["error"]:
-                raise UserError(shard["error"])
-            yield shard["parquet"], Summary.from_json(json.loads(shard["summary"]))
+    for first in pieces:
+        yield from _parse_wave(decode, plan, chain([first], islice(pieces, size - 1)))
+        gc.collect()  # Ray Data's reference cycles would keep the wave in the object store
+
+
+def _parse_wave(
+    decode: Decode, plan: Plan, pieces: Iterator[bytes | pa.Table]
+) -> Iterator[tuple[bytes, Summary]]:
+    references: list[Any] = [ray.put(_block(piece)) for piece in pieces]
+    blocks = ray.data.from_arrow_refs(references)
+    blocks.context.execution_options.preserve_order = True
+    blocks.context.enable_progress_bars = False
+    parsed = blocks.map_batches(
+        partial(_parse_block, decode, plan, "piece" in blocks.columns()),
+        batch_size=None,
+        batch_format="pyarrow",
+    )
+    for shard in parsed.iter_rows():
+        if shard["error"]:
+            raise UserError(shard["error"])
+        yield shard["parquet"], Summary.from_json(json.loads(shard["summary"]))
 
 
 def _block(piece: bytes | pa.Table) -> pa.Table:

@@ -126,11 +126,13 @@ def _joined(files: list[Shards]) -> Shards:
 
 
 def _rows_left_out(summary: Summary, noun: str, spec: DataSpec) -> list[str]:
-    if not summary.rows:
+    if not summary.rows and summary.unlabelled:
         raise UserError(
-            f"The {noun} has no rows to use with the label {spec.label!r}. Check --label; "
+            f"The {noun}'s label column, {spec.label!r}, is empty. Check --label; "
             "if lines end in a separator, the last column is -2."
         )
+    if not summary.rows:
+        raise UserError(f"The {noun} has no rows to use.")
     notes = []
     if summary.remarks:
         notes.append(

@@ -91,6 +91,12 @@ def test_a_frame_comes_back_in_its_own_types_and_is_left_unchanged(load, rows_of
     assert not dataset.x.flags.writeable
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "UInt8", "uint8[pyarrow]"])
+def test_a_value_past_a_narrow_type_does_not_wrap(dtype, load, loans):
+    age = load(loans.astype({"age": dtype})).columns[0]
+    assert age.series(np.array([280.0, -1.0])).tolist() == [280, -1]
+
+
 def test_a_frames_texts_stay_as_they_are(load, rows_of, loans):
     table = loans.assign(city=["NA", "None", " Oslo", "oslo"] * 50, code=["01", "1", "2", "3"] * 50)
     found = rows_of(load(table))

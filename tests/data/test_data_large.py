@@ -22,21 +22,21 @@ def shrink(cache, monkeypatch):
     return shrink
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize(("name", "shards"), [("t.csv", 25), ("t.parquet", 8)])  # 24 make a wave
 def test_ray_gives_the_same_dataset_and_parses_once(
-    name, cluster, shrink, load, write, loans, tmp_path, monkeypatch
+    name, shards, cluster, shrink, load, write, loans, tmp_path, monkeypatch
 ):
-    path = write(loans.to_csv(index=False) if name == "t.csv" else loans.to_parquet(), name)
+    path = write(loans.to_csv(index=False) if name == "t.csv" else loans[:60].to_parquet(), name)
     here = load(path)
     shrink()
     monkeypatch.chdir(tmp_path)  # workers know neither this folder nor this cache
     through_ray = load(name, start_ray=cluster.start)
-    assert len(list(tmp_path.glob("cache/*/*.parquet"))) > 24  # more than one wave
+    assert len(list(tmp_path.glob("cache/*/*.parquet"))) >= shards
     monkeypatch.setattr(ingest, "parse", None)
     for dataset in through_ray, load(name):
         assert dataset.fingerprint == here.fingerprint
         assert (dataset.source_rows == here.source_rows).all()
-    assert load(name, seed=1, target="approve", train_rows=50).n_train == 50
+    assert load(name, seed=1, target="approve", train_rows=30).n_train == 30
 
 
 def test_the_cache_never_serves_a_changed_file_or_a_cut_shard(
