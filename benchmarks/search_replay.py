@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import isotonic_regression
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr, ndtri
 
 from tabdoor_ray.search import Estimate, GridSearch, Search, ThresholdSearch
 
@@ -102,6 +102,10 @@ def weibull(power: float) -> Shape:
     return lambda dose: 1 - (1 - GOAL) ** (dose**power)
 
 
+def probit(power: float) -> Shape:
+    return lambda dose: float(ndtr(power * math.log(dose) + ndtri(GOAL)))
+
+
 def ramp(per_decade: float) -> Shape:
     return lambda dose: min(max(GOAL + per_decade * math.log10(dose), 0), 1)
 
@@ -168,6 +172,8 @@ FAMILIES = {
     "two-stage": Family(two_stage, steepness=(2, 4)),
     "outliers": Family(hill, freedom=1.5),
     "shallow-noisy": Family(hill, steepness=(0.4, 0.8), noise=(0.8, 1.2)),
+    "probit": Family(probit, steepness=(0.4, 2), jitter=(0, 0.3), decades=(0, 6.5)),
+    "short-ramp": Family(ramp, steepness=(1, 4), jitter=(0.05, 0.35), decades=(0, 6.5)),
 }
 
 
@@ -266,7 +272,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("published", type=Path, help="the folder of the authors' CSV files")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="sets of curves")
-    parser.add_argument("--searches", type=int, default=400, help="for each row of a table")
+    parser.add_argument("--searches", type=int, default=200, help="for each row of a table")
     parser.add_argument("--budgets", type=int, nargs="+", default=[12], help="values of max_runs")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -16,8 +16,8 @@ _SLOPES = [0.47, 0.93, 1.6, 3.0, 5.3, 13.5]
 _NOISES = [0.14, 0.39, 0.84, 2.2]
 # Prior weights, a row for each slope: the steeper a curve, the noisier it tends to be.
 _WEIGHTS = [
-    [1.5, 1.8, 0.9, 1.1],
-    [1.3, 2.4, 1.8, 3.0],
+    [1.5, 1.8, 3.0, 1.5],
+    [1.3, 2.4, 2.4, 3.0],
     [1.5, 3.8, 3.9, 9.0],
     [0.8, 2.9, 4.1, 12.5],
     [0.2, 1.2, 2.4, 11.0],
@@ -25,23 +25,23 @@ _WEIGHTS = [
 ]
 # A cliff goes from floor to ceiling at once, at a log count that jitters from run to run.
 _NO_JITTER, _CLIFF_SLOPE, _CLIFF_NOISE = 1e-4, 1e4, 0.2
-_CLIFF_WEIGHTS = {_NO_JITTER: 0.4, 0.1: 0.8, 0.2: 1.2, 0.3: 0.6}
+_CLIFF_WEIGHTS = {_NO_JITTER: 0.2, 0.08: 0.8, 0.17: 2.0, 0.32: 3.0}
 
 _SHAPES = [(slope, noise, _NO_JITTER) for slope, noise in product(_SLOPES, _NOISES)]
 _SHAPES += [(_CLIFF_SLOPE, _CLIFF_NOISE, jitter) for jitter in _CLIFF_WEIGHTS]
 _SLOPE, _NOISE, _JITTER = np.array(_SHAPES, dtype=np.float32).T.copy()
 _PRIOR = np.array([*np.ravel(_WEIGHTS), *_CLIFF_WEIGHTS.values()])
-_ALL_OR_NOTHING_PRIOR = _PRIOR * (_SLOPE == _CLIFF_SLOPE) * np.where(_JITTER > _NO_JITTER, 1, 20)
+_ALL_OR_NOTHING_PRIOR = _PRIOR * (_SLOPE == _CLIFF_SLOPE) * np.where(_JITTER > _NO_JITTER, 1, 60)
 
 _LEVEL = np.array([0.5, 1.05, 2.3, 4.2, 8.7], dtype=np.float32)[:, None, None]
 _FAR_LEVEL = 2.0
 
-_DRIFT = 0.2  # how far the true median may stray from the curve, as a share of the margin
+_DRIFT = 0.24  # how far the true median may stray from the curve, as a share of the margin
 _ROUGHNESS = 0.01  # the variance that it also gains with each unit of log rows and of noise
 _FAR_NOISE = 0.25  # the noise that is added far from the goal, as a share of the margin
 _FEW_ROWS = 4  # the count at which the luck of which rows are poisoned doubles the variance
 _OUTLIER_DENSITY = 5e-4  # of a run that follows no curve, such as a training that collapsed
-_STRAY_DENSITY = 0.11  # of a run that lands on the other side of a cliff
+_STRAY_DENSITY = 0.25  # of a run that lands on the other side of a cliff
 _FREEDOM, _STUDENT_PEAK = 11, 0.39  # the noise is Student's t, with this density at 0
 
 
