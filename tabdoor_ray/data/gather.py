@@ -78,6 +78,7 @@ def _mapped(shards: Shards, readers: list[Reader], ids: np.ndarray, dtype: np.dt
     content, folder = hashlib.sha256(), cache_folder()
     with writing_to(folder), TemporaryDirectory(".part", dir=folder) as drafts:
         draft = Path(drafts, "cells")
+        draft.touch(0o600)
         with draft.open("w+b") as file:
             _write_runs(file, blocks, dtype)
             for index, window in enumerate(windows):

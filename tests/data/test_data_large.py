@@ -76,6 +76,7 @@ def test_a_table_on_disk_is_the_same_dataset(settings, cache, load, loans, monke
     assert held.file is None
     assert list(cache.iterdir()) == [mapped.file]
     assert not mapped.x.flags.writeable
+    assert mapped.file.stat().st_mode & 0o077 == 0
     assert mapped.fingerprint == held.fingerprint
     assert (mapped.source_rows == held.source_rows).all()
 
