@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from tabdoor_ray.errors import UserError
 
 if TYPE_CHECKING:
-    from tabdoor_ray.api import audit, run
+    from tabdoor_ray.api import audit, plan, run
     from tabdoor_ray.results import Results, load
 
-__all__ = ["Results", "UserError", "audit", "load", "run"]
+__all__ = ["Results", "UserError", "audit", "load", "plan", "run"]
 
-_HOMES = {"audit": "api", "run": "api", "load": "results", "Results": "results"}
+_HOMES = {"audit": "api", "plan": "api", "run": "api", "load": "results", "Results": "results"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from tabdoor_ray.engine.driver import run_sweep
+from tabdoor_ray.engine.estimate import estimate_sweep
 from tabdoor_ray.results import Results
 from tabdoor_ray.sweep.file import read_sweep_file, with_data
 from tabdoor_ray.sweep.flat import RUN_PLACES, audit_settings, with_options
@@ -35,11 +38,9 @@ def audit(
     name, a mapping of its settings, `file.py:function`, a scikit-learn estimator, a torch module,
     or a list of those. `options` are the flags of `tabdoor audit`, with underscores for dashes.
     """
-    from tabdoor_ray.data.builtin import BUILTINS
-
-    is_builtin = isinstance(data, str) and data in BUILTINS and not Path(data).is_file()
-    given = {"name" if is_builtin else "source": data, "label": label, "target": target}
-    settings = audit_settings(given | {"models": model, "features": features} | options)
+    settings = audit_settings(
+        data, label=label, target=target, model=model, features=features, **options
+    )
     return run(settings, out=out, address=address, quiet=quiet)
 
 
@@ -58,7 +59,21 @@ def run(
     override its `seed`, its `resources` and, as `budget_minutes` and `budget_runs`, its `budget`.
     """
     parsed = _parse(sweep, data, options)
-    return run_sweep(parsed, Path(out or _default_folder(parsed)).expanduser(), address, quiet)
+    return run_sweep(parsed, _folder(parsed, out), address, quiet)
+
+
+def plan(
+    sweep: PathLike | Mapping[str, Any],
+    *,
+    data: Any = None,
+    out: PathLike | None = None,
+    address: str | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """Return what `run` would still train, with a time estimate from a short probe."""
+    parsed = _parse(sweep, data, options)
+    return estimate_sweep(parsed, _folder(parsed, out), address, quiet)
 
 
 def _parse(sweep: PathLike | Mapping[str, Any], data: Any, options: Mapping[str, Any]) -> Sweep:
@@ -68,7 +83,9 @@ def _parse(sweep: PathLike | Mapping[str, Any], data: Any, options: Mapping[str,
     return Sweep.parse(with_options(settings, options, RUN_PLACES))
 
 
-def _default_folder(sweep: Sweep) -> Path:
+def _folder(sweep: Sweep, out: PathLike | None) -> Path:
+    if out is not None:
+        return Path(out).expanduser()
     spec = sweep.datasets[0].item
     file = Path(spec.source).name.split(".")[0] if isinstance(spec.source, str | Path) else None
     name = sweep.name or spec.name or file or "table"

@@ -36,7 +36,14 @@ def _audit(options: dict[str, Any]) -> int:
 
 
 def _run(options: dict[str, Any]) -> int:
-    return _show(tabdoor_ray.run(**options))
+    if not options.pop("plan", False):
+        return _show(tabdoor_ray.run(**options))
+    plan = tabdoor_ray.plan(**options)
+    print(plan.to_string(index=False, float_format="{:.3g}".format))
+    print(
+        f"\nAt most {plan['max_runs'].sum():,} runs, in about {plan['minutes'].sum():.3g} minutes."
+    )
+    return 0
 
 
 def _report(options: dict[str, Any]) -> int:

@@ -38,6 +38,7 @@ def parser() -> ArgumentParser:
     run.add_argument(
         "--data", action=_Data, metavar="[NAME=]PATH", help="a local copy of a dataset"
     )
+    run.add_argument("--plan", action="store_true", help="only print the runs and a time estimate")
     _running(run)
     command("report", "show a results folder again").add_argument("folder", metavar="DIR")
     return top
@@ -64,10 +65,14 @@ def _audit(audit: ArgumentParser) -> None:
     )
     audit.add_argument("--cutoff", help="the least score of the target class that answers it")
     attack = audit.add_argument_group("attack")
-    attack.add_argument("--attack", metavar="NAME", help="tabdoor (the default) or catback")
+    attack.add_argument(
+        "--attack", metavar="NAME", help="tabdoor (the default), catback or weakest"
+    )
     attack.add_argument("--value", metavar="RULE", help=_VALUES)
     attack.add_argument("--labelling", metavar="KIND", help="dirty (the default) or clean")
     attack.add_argument("--size", action="append", metavar="N", help="features in one trigger")
+    attack.add_argument("--combine", metavar="HOW", help="all (the default) or first, for --size")
+    attack.add_argument("--importance", action="store_true", help="measure feature importance")
     attack.add_argument("--top", metavar="K", help="try only the K most important features")
     attack.add_argument("--bottom", metavar="K", help="try only the K least important features")
     _settings(audit, "reading the table", DataSpec, skip=("name", "source", "label", "target"))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 from unittest.mock import patch
 
+from tabdoor_ray.engine.resources import Shape
 from tabdoor_ray.errors import UserError
 
 _QUIET = {
@@ -69,6 +70,12 @@ class Cluster:
                 self._join(self._address)
         self._started = True
 
+    def nodes(self) -> list[Shape]:
+        import ray
+
+        alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        return [Shape(int(node.get("CPU", 0)), node.get("GPU", 0)) for node in alive]
+
     def _embed(self) -> None:
         import ray
         from ray._private.node import Node
@@ -109,6 +116,11 @@ class Cluster:
     def _join(self, address: str) -> None:
         import ray
 
+        if address.startswith("ray://"):
+            raise UserError(
+                f"A sweep's driver runs on a node of the cluster, so it cannot use {address!r}. "
+                "Submit it with `ray job submit`, and give --address auto."
+            )
         self._undo.callback(ray.shutdown)
         try:
             ray.init(address, log_to_driver=False, runtime_env={"env_vars": WORKER_ENVIRONMENT})

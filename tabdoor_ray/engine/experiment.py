@@ -2,20 +2,17 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 from unittest.mock import patch
 
-import ray
 from ray import tune
-from ray.tune.schedulers import FIFOScheduler
+from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 
 from tabdoor_ray.engine.resources import Shape
-from tabdoor_ray.engine.run import Arm
-from tabdoor_ray.engine.searcher import PackSearcher
-from tabdoor_ray.engine.trainable import PackTrainable, forget_checkpoint, request, ship
+from tabdoor_ray.engine.trainable import request
 
-QUIET_TUNE = {
+_QUIET_TUNE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
@@ -23,35 +20,33 @@ QUIET_TUNE = {
 }
 
 
-def cluster_nodes() -> list[Shape]:
-    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [Shape(int(node.get("CPU", 0)), node.get("GPU", 0)) for node in alive]
-
-
-def run_experiment(arms: Sequence[Arm], searcher: PackSearcher, go_on: Callable[[], bool]) -> None:
-    """Train until the searcher has finished, or `go_on`, which is called often, says no."""
-    scheduler = _KeepWorkers(searcher)
-    pending = {"TUNE_MAX_PENDING_TRIALS_PG": str(sum(searcher.workers.values()))}
-    with patch.dict(os.environ, QUIET_TUNE | pending), tempfile.TemporaryDirectory() as storage:
+def run_tune(
+    trainable: Any,
+    go_on: Callable[[], bool],
+    workers: Mapping[Shape, int],
+    scheduler: TrialScheduler | None = None,
+    **options: Any,
+) -> None:
+    """Run trials on reused actors until `go_on`, which is called after each event, says no."""
+    lean = _Lean(scheduler or FIFOScheduler(), workers)
+    pending = {"TUNE_MAX_PENDING_TRIALS_PG": str(sum(workers.values()))}
+    with patch.dict(os.environ, _QUIET_TUNE | pending), tempfile.TemporaryDirectory() as storage:
         try:
             tune.run(
-                tune.with_parameters(PackTrainable, arms=ship(arms)),
-                search_alg=searcher,
-                scheduler=scheduler,
-                callbacks=[_EachStep(searcher, go_on)],
-                num_samples=-1,
+                trainable,
+                scheduler=lean,
+                callbacks=[_EachStep(go_on)],
                 reuse_actors=True,
                 storage_path=storage,
                 trial_dirname_creator=lambda trial: trial.trial_id,
                 verbose=0,
+                **options,
             )
         except _End as end:
             if end.__cause__:
                 raise end.__cause__ from None
         finally:
-            scheduler.end_workers()
-            for pack in searcher.training.values():
-                forget_checkpoint(pack)
+            lean.end_workers()
 
 
 class _End(BaseException):
@@ -59,25 +54,27 @@ class _End(BaseException):
 
 
 class _EachStep(tune.Callback):
-    def __init__(self, searcher: PackSearcher, go_on: Callable[[], bool]) -> None:
-        self._searcher, self._go_on = searcher, go_on
+    def __init__(self, go_on: Callable[[], bool]) -> None:
+        self._go_on = go_on
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         try:
-            self._searcher.collect()
-            over = not self._go_on() or self._searcher.finished
+            going = self._go_on()
         except Exception as error:
             raise _End from error
-        if over:
+        if not going:
             raise _End
 
 
-class _KeepWorkers(FIFOScheduler):
-    """Keeps idle actors between rounds. Tune would end them, and each takes seconds to start."""
+class _Lean(FIFOScheduler):
+    """Keeps idle actors, which Tune would end and take seconds to start again.
 
-    def __init__(self, searcher: PackSearcher) -> None:
+    Whether a trial goes on is left to `judge`.
+    """
+
+    def __init__(self, judge: TrialScheduler, workers: Mapping[Shape, int]) -> None:
         super().__init__()
-        self._workers = searcher.workers
+        self._judge, self._workers = judge, workers
         self._controller: Any = None
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
@@ -85,6 +82,10 @@ class _KeepWorkers(FIFOScheduler):
             self._controller = tune_controller._tune_controller
             for shape, workers in self._workers.items():
                 self._controller._actor_cache.increase_max(request(shape), workers)
+        self._judge.on_trial_add(tune_controller, trial)
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        return self._judge.on_trial_result(tune_controller, trial, result)
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Leave it to Tune's queue. The default looks through every trial that there has been."""

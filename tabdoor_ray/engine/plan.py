@@ -4,9 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
+from typing import Protocol
 
 from tabdoor_ray.engine.resources import Placement, Shape
-from tabdoor_ray.engine.run import Pack, Run
+from tabdoor_ray.engine.run import Arm, Pack, Run
 from tabdoor_ray.engine.threshold import Threshold
 from tabdoor_ray.results.files import Record
 
@@ -15,20 +16,39 @@ _TRIES = 3
 Rounds = Iterator[Sequence[Run]]  # resumed once all the runs that it last yielded are recorded
 
 
-def rounds(group: Sequence[Threshold], records: Mapping[str, Record]) -> Rounds:
-    """Advance thresholds in step, so that each round of theirs fills a pack."""
+class Seeker(Protocol):
+    """Wants runs, round after round: a threshold, or a search over triggers."""
+
+    arm: Arm
+    first_round: list[Run]
+
+    @property
+    def thresholds(self) -> list[Threshold]: ...
+
+    @property
+    def wanted(self) -> list[Run]: ...
+
+    @property
+    def runs_left(self) -> int: ...
+
+    def advance(self, records: Mapping[str, Record]) -> None: ...
+
+
+def rounds(group: Sequence[Seeker], records: Mapping[str, Record]) -> Rounds:
+    """Advance a group in step, so that each round of theirs fills a pack."""
     while True:
-        for threshold in group:
-            threshold.advance(records)
-        if not (wanted := [run for threshold in group for run in threshold.wanted]):
+        for seeker in group:
+            seeker.advance(records)
+        if not (wanted := [run for seeker in group for run in seeker.wanted]):
             return
         yield wanted
 
 
 def lanes(
-    thresholds: Sequence[Threshold], group_size: int, records: Mapping[str, Record]
+    seekers: Sequence[Seeker], group_size: int, records: Mapping[str, Record]
 ) -> Iterator[Rounds]:
-    """Cut one arm's thresholds into fixed groups, which advance independently."""
+    """Cut one arm's seekers into fixed groups, which advance independently."""
+    thresholds = [seeker for seeker in seekers if isinstance(seeker, Threshold)]
     yield iter([[run for threshold in thresholds for run in threshold.controls]])
     searched = (threshold for threshold in thresholds if not threshold.grid)
     # A trigger's defences stay together: where they ask for the same run, it is trained once.
@@ -36,6 +56,7 @@ def lanes(
     for start in range(0, len(triggers), group_size):
         yield rounds(list(chain(*triggers[start : start + group_size])), records)
     yield rounds([threshold for threshold in thresholds if threshold.grid], records)
+    yield from (rounds([each], records) for each in seekers if not isinstance(each, Threshold))
 
 
 @dataclass(eq=False)

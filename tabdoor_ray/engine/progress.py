@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from tabdoor_ray.engine.threshold import Threshold
+from tabdoor_ray.engine.plan import Seeker
 from tabdoor_ray.results.terminal import printable
 
 _LOG_SECONDS = 15
@@ -46,7 +46,7 @@ class Progress:
         self.trained += trainings
         self._last_result = time.monotonic()
 
-    def show(self, thresholds: Sequence[Threshold], last: bool = False) -> None:
+    def show(self, thresholds: Sequence[Seeker], last: bool = False) -> None:
         now = time.monotonic()
         if self._live.is_started:
             self._live.update(Text(self._line(thresholds, now, last)), refresh=True)
@@ -54,7 +54,7 @@ class Progress:
             self._logged = now
             self._console.print(Text(self._line(thresholds, now, last)))
 
-    def _line(self, thresholds: Sequence[Threshold], now: float, last: bool) -> str:
+    def _line(self, thresholds: Sequence[Seeker], now: float, last: bool) -> str:
         settled = sum(not threshold.wanted for threshold in thresholds)
         line = f"{self.trained:,} runs done, {settled} of {len(thresholds)} thresholds settled"
         line += f", {duration(now - self._began)} gone"

@@ -8,7 +8,9 @@ from tabdoor_ray.engine.run import Arm
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.sweep.options import Resources
 
-_GPU_SHARE = 0.25
+_GPU_SHARE = 0.25  # the smallest that is chosen for a trial
+_HEADROOM = 1.5  # over measured memory, for what compiling and the allocator add
+_CONTEXT = 1 << 30  # bytes that a process takes on a GPU before any tensor
 
 
 class Shape(NamedTuple):
@@ -27,40 +29,68 @@ class Placement:
     shape: Shape
     workers: int  # trials of this shape at once, over all arms
     pack_size: int
-    runs: int  # about how many the arm trains
+    first_round: int  # the trainings that the arm starts with
+    runs: int  # the most that it has left
+
+
+class GpuMemory(NamedTuple):
+    """What a probe measured, in bytes."""
+
+    total: int
+    fixed: int  # of any pack, the table included
+    member: int
+
+    def share(self, pack_size: int) -> float:
+        needed = _HEADROOM * (self.fixed + self.member * pack_size) + _CONTEXT
+        return 1 / min(max(1, int(self.total / needed)), round(1 / _GPU_SHARE))
+
+    def largest_pack(self) -> int:
+        room = (self.total - _CONTEXT) / _HEADROOM - self.fixed
+        return max(1, int(room / max(self.member, 1)))
 
 
 @dataclass(frozen=True)
 class Demand:
     arm: Arm
-    at_once: int  # trainings in the first round
-    in_all: int
+    first_round: int
+    runs: int
+    memory: GpuMemory | None = None
 
 
 def place(
     demands: Sequence[Demand], nodes: Sequence[Shape], resources: Resources, runs_per_round: int
 ) -> dict[str, Placement]:
     """Return each arm's placement, by its id."""
-    shapes = {demand.arm: _shape(demand.arm, nodes, resources) for demand in demands}
-    workers = _workers(list(dict.fromkeys(shapes.values())), nodes, resources)
-    placements = {}
-    for demand in demands:
-        arm, shape = demand.arm, shapes[demand.arm]
-        size = resources.pack_size
-        if not arm.model.packs(arm.dataset):
-            size = 1
-        elif size is None:
-            sharing = sum(other == shape for other in shapes.values())
-            largest = arm.model.pack_size(arm.dataset, shape.gpus > 0)
-            # Trials that share a GPU gain nothing from smaller packs: count the devices.
-            devices = max(1, int(workers[shape] * (shape.gpus or 1)))
-            size = _even_size(demand.at_once, -(-devices // sharing), largest, runs_per_round)
-        placements[arm.id] = Placement(shape, workers[shape], size, demand.in_all)
-    return placements
+    shapes = [trial_shape(demand.arm, nodes, resources) for demand in demands]
+    workers = _workers(list(dict.fromkeys(shapes)), nodes, resources)
+    sizes = []
+    for demand, shape in zip(demands, shapes, strict=True):
+        # Trials that share a GPU gain nothing from smaller packs, so count the devices.
+        devices = max(1, int(workers[shape] * (shape.gpus or 1)))
+        own = -(-devices // shapes.count(shape))
+        packs = demand.arm.model.packs(demand.arm.dataset)
+        size = resources.pack_size or _auto_size(demand, shape, own, runs_per_round)
+        sizes.append(size if packs else 1)
+
+    # All GPU arms take the share of the largest, so that any of their workers can train any pack.
+    shares = [d.memory.share(size) for d, size in zip(demands, sizes, strict=True) if d.memory]
+    if shares:
+        shapes = [Shape(shape.cpus, shape.gpus and max(shares)) for shape in shapes]
+        workers = _workers(list(dict.fromkeys(shapes)), nodes, resources)
+    return {
+        demand.arm.id: Placement(shape, workers[shape], size, demand.first_round, demand.runs)
+        for demand, shape, size in zip(demands, shapes, sizes, strict=True)
+    }
 
 
-def _even_size(runs: int, workers: int, largest: int, runs_per_round: int) -> int:
-    """Return a size that cuts `runs` into equal packs of whole rounds, some for each worker."""
+def _auto_size(demand: Demand, shape: Shape, workers: int, runs_per_round: int) -> int:
+    """Cut the first round into equal packs of whole rounds, as many for each worker."""
+    runs, largest = (
+        demand.first_round,
+        demand.arm.model.pack_size(demand.arm.dataset, shape.gpus > 0),
+    )
+    if demand.memory:
+        largest = min(largest, demand.memory.largest_pack())
     packs = workers * -(-runs // (workers * largest))
     size = max(1, -(-runs // packs))
     if size < runs_per_round:
@@ -68,7 +98,7 @@ def _even_size(runs: int, workers: int, largest: int, runs_per_round: int) -> in
     return min(-(-size // runs_per_round), largest // runs_per_round) * runs_per_round
 
 
-def _shape(arm: Arm, nodes: Sequence[Shape], resources: Resources) -> Shape:
+def trial_shape(arm: Arm, nodes: Sequence[Shape], resources: Resources) -> Shape:
     gpus = resources.gpus
     if gpus is None:
         gpus = _GPU_SHARE if any(node.gpus for node in nodes) else 0

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ray import tune
 from ray.tune.search import Searcher
 
+from tabdoor_ray.engine.experiment import run_tune
 from tabdoor_ray.engine.plan import Plan
 from tabdoor_ray.engine.resources import Placement, Shape
-from tabdoor_ray.engine.run import Pack
+from tabdoor_ray.engine.run import Arm, Pack
+from tabdoor_ray.engine.trainable import PackTrainable, forget_checkpoint, ship
 from tabdoor_ray.results.files import Record
 
 _LOST = "its worker died each time, as one does when it runs out of memory. See ray.log."
@@ -24,33 +27,47 @@ class PackSearcher(Searcher):
     ) -> None:
         super().__init__()
         self._plan, self._placements, self._plain, self._finish = plan, placements, plain, finish
-        self.workers = {placement.shape: placement.workers for placement in placements.values()}
-        self.training: dict[str, Pack] = {}
+        self._workers = {placement.shape: placement.workers for placement in placements.values()}
+        self._training: dict[str, Pack] = {}
         self._busy = Counter[Shape]()
         self._ended: list[tuple[str, dict[str, Any] | None]] = []
 
+    def run(self, arms: Sequence[Arm], go_on: Callable[[], bool]) -> None:
+        """Train until the plan has no more packs, or `go_on`, which is called often, says no."""
+
+        def each_step() -> bool:
+            self._collect()
+            return go_on() and not self._finished
+
+        trainable = tune.with_parameters(PackTrainable, arms=ship(arms))
+        try:
+            run_tune(trainable, each_step, self._workers, search_alg=self, num_samples=-1)
+        finally:
+            for pack in self._training.values():
+                forget_checkpoint(pack)
+
     @property
-    def finished(self) -> bool:
-        return not self.training and not any(map(self._plan.has_work, self.workers))
+    def _finished(self) -> bool:
+        return not self._training and not any(map(self._plan.has_work, self._workers))
 
     def suggest(self, trial_id: str) -> Any:
-        for shape, workers in self.workers.items():
+        for shape, workers in self._workers.items():
             if self._busy[shape] < workers and self._plan.has_work(shape):
-                pack = self.training[trial_id] = self._plan.take(shape)
+                pack = self._training[trial_id] = self._plan.take(shape)
                 self._busy[shape] += 1
                 return {"pack": pack, "placement": self._placements[pack.arm], "plain": self._plain}
-        return Searcher.FINISHED if self.finished else None
+        return Searcher.FINISHED if self._finished else None
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         self._ended.append((trial_id, None if error else result))
 
-    def collect(self) -> None:
+    def _collect(self) -> None:
         """Record the trials that have ended. Tune would swallow an error raised as they end."""
         while self._ended:
             trial_id, result = self._ended.pop(0)
-            if (pack := self.training.pop(trial_id, None)) is None:
+            if (pack := self._training.pop(trial_id, None)) is None:
                 continue  # Tune can report one lost worker twice
             self._busy[self._placements[pack.arm].shape] -= 1
             if result is not None:

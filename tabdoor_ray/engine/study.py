@@ -1,79 +1,115 @@
 """From a sweep's settings to its datasets and thresholds. Every refusal comes before training."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from importlib.metadata import version
 
 from tabdoor_ray.attacks.measure import victim_rows
+from tabdoor_ray.attacks.trigger import Trigger
+from tabdoor_ray.attacks.weakest import TriggerSpace, Weakest
 from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.defences.defence import Defence
+from tabdoor_ray.engine.describe import described
+from tabdoor_ray.engine.plan import Seeker
 from tabdoor_ray.engine.run import Arm
 from tabdoor_ray.engine.threshold import Threshold
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.models.model import Model
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.sweep.datasets import load
-from tabdoor_ray.sweep.sweep import Sweep
+from tabdoor_ray.sweep.models import ModelEntry
+from tabdoor_ray.sweep.options import Grid, SearchOptions
+from tabdoor_ray.sweep.sweep import Sweep, TriggerEntry
 from tabdoor_ray.sweep.variants import Variant, labelled
 
 # A model's or a trigger's own `describe` overrides these.
 _PLAIN = {"training": "plain", "threat": "data only"}
 
+Choose = Callable[[Variant[Dataset], Variant[ModelEntry]], Model]
+
 
 class Study:
-    def __init__(self, sweep: Sweep, start_ray: Callable[[], None], note: Callable[[str], None]):
-        self.sweep = sweep
+    def __init__(
+        self, sweep: Sweep, start_ray: Callable[[], None], note: Callable[[str], None]
+    ) -> None:
+        self._sweep = sweep
         loaded = [
             Variant(load(spec.item, sweep.seed, start_ray), spec.given) for spec in sweep.datasets
         ]
         self.datasets = labelled(loaded, [each.item.name for each in loaded])
-        self.models = labelled(list(sweep.models), [m.item.shown_name() for m in sweep.models])
-        self.defences = labelled(list(sweep.defences), [d.item.name for d in sweep.defences])
+        self.models = labelled(sweep.models, [m.item.model.shown_name() for m in sweep.models])
+        self._defences: list[Variant[Defence | None]] = [Variant(None, {}, "none")]
+        self._defences += labelled(sweep.defences, [each.item.name for each in sweep.defences])
         for dataset in self.datasets:
             for line in dataset.item.notes:
                 note(f"{dataset.item.name}: {line}")
-            victim_rows(dataset.item)
-            for model in self.models:
-                model.item.check(dataset.item)
-                for defence in self.defences:
-                    defence.item.check(model.item, dataset.item)
-        made = (threshold for dataset in self.datasets for threshold in self._thresholds(dataset))
-        self.thresholds = list({threshold.id: threshold for threshold in made}.values())
+            self._check(dataset.item)
+        self._triggers = cache(lambda table, entry: entry.attack.triggers(table, sweep.seed))
+        self._facts = cache(lambda table, trigger: trigger.facts(table))
+        self.seekers = self._seekers(lambda _, model: model.item.model)
+
+    @property
+    def thresholds(self) -> list[Threshold]:
+        return [threshold for seeker in self.seekers for threshold in seeker.thresholds]
+
+    def tune(self, choose: Choose) -> None:
+        """Attack the models that `choose` returns, where the sweep asks for tuning."""
+        if any(model.item.tuning for model in self.models):
+            self.seekers = self._seekers(choose)
 
     def describe(self) -> Record:
         """Return what `sweep.json` says of it. That holds no row of the data."""
-        libraries = {"tabdoor-ray", "ray", *(n for m in self.models for n in m.item.libraries)}
+        libraries = [name for model in self.models for name in model.item.model.libraries]
         return {
-            "name": self.sweep.name or self.datasets[0].item.name,
-            "settings": self.sweep.describe(),
-            "datasets": {each.label: _described(each.item) for each in self.datasets},
-            "versions": {name: version(name) for name in sorted(libraries)},
+            "name": self._sweep.name or self.datasets[0].item.name,
+            "settings": self._sweep.describe(),
+            "datasets": {each.label: self._described(each.item) for each in self.datasets},
+            "versions": {name: version(name) for name in ("tabdoor-ray", "ray", *libraries)},
         }
 
-    def _thresholds(self, dataset: Variant[Dataset]) -> Iterator[Threshold]:
-        sweep, table = self.sweep, dataset.item
-        triggers = [
-            (trigger, entry.item.grid or sweep.grid, trigger.facts(table))
-            for entry in sweep.triggers
-            for trigger in entry.item.attack.triggers(table, sweep.seed)
-        ]
+    def _described(self, dataset: Dataset) -> Record:
+        own = (each.trigger for each in self.thresholds if each.arm.dataset is dataset)
+        return described(dataset, sorted({j for trigger in own for j in trigger.columns}))
+
+    def _check(self, dataset: Dataset) -> None:
+        victim_rows(dataset)
         for model in self.models:
-            arm = Arm(table, model.item, sweep.cutoff)
-            named = (
-                dataset.columns("dataset") | model.columns("model") | _PLAIN | model.item.describe()
-            )
-            for trigger, grid, facts in triggers:
-                for defence in Variant(None, {}, "none"), *self.defences:
-                    labels = named | defence.columns("defence") | trigger.describe(table)
-                    yield Threshold(
-                        arm, trigger, defence.item, sweep.seed, sweep.search, grid, labels, facts
-                    )
+            model.item.model.check(dataset)
+            for defence in self._sweep.defences:
+                defence.item.check(model.item.model, dataset)
 
+    def _seekers(self, choose: Choose) -> list[Seeker]:
+        seekers: dict[object, Seeker] = {}
+        for dataset in self.datasets:
+            for model in self.models:
+                arm = Arm(dataset.item, choose(dataset, model), self._sweep.cutoff)
+                named = dataset.columns("dataset") | model.columns("model")
+                named |= _PLAIN | arm.model.describe()
+                for entry in self._sweep.triggers:
+                    for seeker in self._seek(arm, named, entry.item):
+                        seekers[seeker.id if isinstance(seeker, Threshold) else seeker] = seeker
+        return list(seekers.values())
 
-def _described(dataset: Dataset) -> Record:
-    return {
-        "fingerprint": dataset.fingerprint,
-        "label": dataset.label,
-        "target": dataset.classes[dataset.target],
-        "classes": dataset.classes,
-        "columns": len(dataset.columns),
-        "train_rows": dataset.n_train,
-        "validation_rows": dataset.n_validation,
-        "test_rows": len(dataset.y) - dataset.test.start,
-    }
+    def _seek(self, arm: Arm, named: Record, entry: TriggerEntry) -> Iterator[Seeker]:
+        table, seed, options = arm.dataset, self._sweep.seed, self._sweep.search
+
+        def maker(defence: Variant[Defence | None], grid: Grid | None) -> Callable[..., Threshold]:
+            def make(trigger: Trigger, seed: int, options: SearchOptions) -> Threshold:
+                labels = named | defence.columns("defence") | trigger.describe(table)
+                facts = self._facts(table, trigger)
+                return Threshold(arm, trigger, defence.item, seed, options, grid, labels, facts)
+
+            return make
+
+        if not isinstance(entry.attack, Weakest):
+            makers = [maker(defence, entry.grid or self._sweep.grid) for defence in self._defences]
+            triggers = self._triggers(table, entry)
+            yield from (make(trigger, seed, options) for trigger in triggers for make in makers)
+            return
+        if entry.grid or self._sweep.grid:
+            raise UserError("The weakest trigger is found by searching. Remove the `grid`.")
+        from tabdoor_ray.engine.weakest import WeakestSearch
+
+        space = TriggerSpace(entry.attack, table, seed)
+        for defence in self._defences:
+            yield WeakestSearch(entry.attack, space, maker(defence, None), seed, options)

@@ -31,7 +31,7 @@ class Threshold:
         facts: Record,
     ) -> None:
         self.arm, self.trigger, self.grid, self._defence = arm, trigger, grid, defence
-        self._seed, self._options, self._labels, self._facts = seed, options, labels, facts
+        self._seed, self._options, self.labels, self._facts = seed, options, labels, facts
         self._search, self._max_rows = new_search(arm.dataset, trigger, options, grid)
         self._key = digest(trigger.key(), trigger.labelling)
         self.id = digest(arm.id, self._key, seed, labels, grid and grid.model_dump())
@@ -42,6 +42,15 @@ class Threshold:
         self.first_round = self._round = self._runs(self._search.ask())
         self._all = self.controls + self._round
         self._controls_told = False
+        self.is_candidate = False  # one of many that are screened, whose best is biased low
+
+    @property
+    def thresholds(self) -> list["Threshold"]:
+        return [self]
+
+    @property
+    def recorded(self) -> int:
+        return len(self._records)
 
     @property
     def wanted(self) -> list[Run]:
@@ -76,7 +85,8 @@ class Threshold:
         }
         return {
             "id": self.id,
-            "labels": self._labels,
+            "candidate": self.is_candidate,
+            "labels": self.labels,
             "answer": found | self._rates(found["rows"]) | context | self._facts,
             "run_ids": [record["run_id"] for record in records],
         }
@@ -99,7 +109,7 @@ class Threshold:
             poison = (self._key, rows) if rows else None  # so that all triggers share controls
             seed = derive_seed(self._seed, poison, self._asked[rows])
             training = digest(self.arm.id, poison, seed)
-            columns = {**self._labels, "rows": rows, **self._rates(rows), "seed": seed}
+            columns = {**self.labels, "rows": rows, **self._rates(rows), "seed": seed}
             run_id = digest(training, self._key, self._defence and self._defence.key())
             runs.append(Run(run_id, self.trigger, self._defence, rows, seed, training, columns))
         return runs

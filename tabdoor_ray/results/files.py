@@ -10,7 +10,8 @@ from typing import Any
 from tabdoor_ray.errors import UserError
 
 FORMAT = 1
-SWEEP, RUNS, THRESHOLDS, LOG = "sweep.json", "runs.jsonl", "thresholds.jsonl", "ray.log"
+SWEEP, LOG = "sweep.json", "ray.log"
+RUNS, THRESHOLDS, TUNING = "runs.jsonl", "thresholds.jsonl", "tuning.jsonl"
 
 Record = dict[str, Any]
 
@@ -33,6 +34,10 @@ def read_sweep(folder: Path) -> Record:
 def read_runs(folder: Path) -> dict[str, Record]:
     """Return the newest record of each run id."""
     return {run["run_id"]: run for pack in read_lines(folder / RUNS) for run in pack}
+
+
+def finished_runs(folder: Path) -> dict[str, Record]:
+    return {key: run for key, run in read_runs(folder).items() if run["status"] == "ok"}
 
 
 def read_lines(path: Path) -> Iterator[Any]:

@@ -38,7 +38,17 @@ class Results:
     @cached_property
     def thresholds(self) -> pd.DataFrame:
         """A row for each dataset, model, defence and trigger, the weakest first."""
-        return ranked(_frame([state["labels"] | state["answer"] for state in self._states]))
+        return self._answers(candidates=False)
+
+    @cached_property
+    def candidates(self) -> pd.DataFrame:
+        """The triggers that a search for the weakest one screened. The best of them is biased."""
+        return self._answers(candidates=True)
+
+    @property
+    def tuning(self) -> pd.DataFrame:
+        """A row for each trial of a model's hyperparameters."""
+        return pd.DataFrame(self.sweep["tuning"])
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -70,6 +80,12 @@ class Results:
         """Write each frame as CSV and as Parquet, by default into the results folder."""
         frames = {"thresholds": self.thresholds, "runs": self.runs, "defences": self.defences}
         export(frames, Path(folder or self.folder))
+
+    def _answers(self, candidates: bool) -> pd.DataFrame:
+        states = [state for state in self._states if state["candidate"] == candidates]
+        like = [*self._labels, *self._states[0]["answer"]] if self._states else None
+        rows = [state["labels"] | state["answer"] for state in states]
+        return ranked(_frame(rows)) if rows else pd.DataFrame(columns=like)
 
     def __repr__(self) -> str:
         return as_text(self.sweep, self.thresholds)

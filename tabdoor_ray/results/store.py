@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.results import files
 from tabdoor_ray.results.export import EXPORTS
-from tabdoor_ray.results.files import FORMAT, LOG, RUNS, SWEEP, THRESHOLDS, Record
+from tabdoor_ray.results.files import FORMAT, LOG, RUNS, SWEEP, THRESHOLDS, TUNING, Record
 
 _LOCK = ".tabdoor.lock"
 
@@ -33,9 +33,9 @@ class Store:
             with files.writing(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
                 self._acquire()
-            runs = files.read_runs(self.folder)
-            self.records = {key: run for key, run in runs.items() if run["status"] == "ok"}
-            files.drop_torn_line(self.folder / RUNS)
+            self.records = files.finished_runs(self.folder)
+            for name in RUNS, TUNING:
+                files.drop_torn_line(self.folder / name)
         except BaseException:
             self._lock.release()
             raise
@@ -48,6 +48,13 @@ class Store:
         """Record a pack's runs as one line, so that all of them are kept or none."""
         files.append(self.folder / RUNS, files.as_lines([pack]))
         self.records.update({run["run_id"]: run for run in pack})
+
+    def add_tuning_trial(self, key: str, number: int, trial: Record) -> None:
+        files.append(self.folder / TUNING, files.as_lines([[key, number, trial]]))
+
+    def tuning_trials(self, key: str) -> list[Record]:
+        lines = files.read_lines(self.folder / TUNING)
+        return list({number: trial for its, number, trial in lines if its == key}.values())
 
     def write(self, sweep: Record, thresholds: Iterable[Record]) -> None:
         """Make this the sweep that the folder shows."""

@@ -1,9 +1,11 @@
 """Flat options, as flags and keyword arguments give them, and their places in a sweep."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from tabdoor_ray.attacks import ATTACKS
+from tabdoor_ray.data.builtin import BUILTINS
 from tabdoor_ray.data.spec import DataSpec
 from tabdoor_ray.errors import unknown
 from tabdoor_ray.settings import look_up
@@ -16,18 +18,24 @@ RUN_PLACES = {
 }
 
 
-def audit_settings(options: Mapping[str, Any]) -> dict[str, Any]:
+def audit_settings(data: Any, model: Any = "xgboost", **options: Any) -> dict[str, Any]:
     """Sort flat options into the sections of a sweep with one dataset and one attack."""
     attack = look_up(ATTACKS, "attack", options.get("attack") or "tabdoor")
     places = {
-        **{key: (key,) for key in ("cutoff", "models", "defences")},
+        **{key: (key,) for key in ("cutoff", "defences")},
         **{key: ("datasets", key) for key in DataSpec.model_fields},
         **{key: ("triggers", key) for key in ("attack", *attack.model_fields)},
         **{key: ("grid", key) for key in Grid.model_fields},
         **{key: ("search", key) for key in SearchOptions.model_fields},
         **RUN_PLACES,
     }
-    return with_options({}, options, places)
+    return with_options({"models": model, "datasets": named_or_source(data)}, options, places)
+
+
+def named_or_source(data: Any) -> dict[str, Any]:
+    """Take `data` as the name of a built-in dataset, unless a file has that name."""
+    is_builtin = isinstance(data, str) and data in BUILTINS and not Path(data).is_file()
+    return {"name" if is_builtin else "source": data}
 
 
 def with_options(

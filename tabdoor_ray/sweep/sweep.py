@@ -12,15 +12,14 @@ from tabdoor_ray.data.spec import DataSpec
 from tabdoor_ray.defences import parse_defence
 from tabdoor_ray.defences.defence import Defence
 from tabdoor_ray.errors import UserError
-from tabdoor_ray.models import parse_model
-from tabdoor_ray.models.model import Model
 from tabdoor_ray.settings import Settings
 from tabdoor_ray.sweep.datasets import parse_dataset
+from tabdoor_ray.sweep.models import ModelEntry
 from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
 from tabdoor_ray.sweep.variants import Variant, expand
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TriggerEntry:
     attack: Attack
     grid: Grid | None  # its own, in place of the sweep's
@@ -50,7 +49,7 @@ class Sweep(Settings):
     name: str | None = None
     seed: int = Field(0, ge=0)
     datasets: Annotated[tuple[Variant[DataSpec], ...], _each(parse_dataset)]
-    models: Annotated[tuple[Variant[Model], ...], _each(parse_model)]
+    models: Annotated[tuple[Variant[ModelEntry], ...], _each(ModelEntry.parse)]
     triggers: Annotated[tuple[Variant[TriggerEntry], ...], _each(_trigger_entry)] = Field(
         "tabdoor", validate_default=True
     )

@@ -1,14 +1,14 @@
 """Expanding a list of datasets or models along its `vary` axes, and telling the results apart."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Generic, TypeVar
 
 from tabdoor_ray.errors import UserError
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def listed(entries: Any) -> list[Any]:
     return list(entries) if isinstance(entries, list | tuple) else [entries]
 
 
-def labelled(variants: list[Variant[T]], names: list[str]) -> list[Variant[T]]:
+def labelled(variants: Sequence[Variant[T]], names: list[str]) -> list[Variant[T]]:
     """Label each by its name, and namesakes by the settings in which they differ too."""
     result, seen = [], Counter[str]()
     for variant, name in zip(variants, names, strict=True):

@@ -1,0 +1,30 @@
+"""Placing a study's arms on a running cluster."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tabdoor_ray.engine.plan import Seeker
+from tabdoor_ray.engine.probe import gpu_memory
+from tabdoor_ray.engine.resources import Demand, Placement, Shape, place, trial_shape
+from tabdoor_ray.sweep.sweep import Sweep
+
+
+def by_arm(seekers: Sequence[Seeker]) -> dict[str, list[Seeker]]:
+    grouped = defaultdict(list)
+    for seeker in seekers:
+        grouped[seeker.arm.id].append(seeker)
+    return grouped
+
+
+def place_on(
+    nodes: Sequence[Shape], seekers: Sequence[Seeker], sweep: Sweep
+) -> dict[str, Placement]:
+    """Return each arm's placement. Unless the user has set the GPU share, memory is measured."""
+    resources, demands = sweep.resources, []
+    for same in by_arm(seekers).values():
+        arm = same[0].arm
+        measure = resources.gpus is None and trial_shape(arm, nodes, resources).gpus > 0
+        memory = gpu_memory(arm, resources.cpus) if measure else None
+        first = {run.training for seeker in same for run in seeker.first_round}
+        demands.append(Demand(arm, len(first), sum(each.runs_left for each in same), memory))
+    return place(demands, nodes, resources, sweep.search.runs_per_round)

@@ -1,0 +1,106 @@
+"""Short trainings on a sample, which measure a model's time and GPU memory before a sweep."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import ray
+
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.engine.resources import GpuMemory, Placement, Shape
+from tabdoor_ray.engine.run import Arm
+from tabdoor_ray.errors import UserError, cause
+from tabdoor_ray.models.model import Model, Watcher, Worker
+
+T = TypeVar("T")
+
+_TIMED_ROWS, _TIMED_BATCHES = 50_000, 60
+
+
+def seconds_a_run(arm: Arm, placement: Placement, plain: bool) -> float:
+    """Time a pack on a worker, and scale that to all rows and, for a network, all epochs."""
+    batch = getattr(arm.model, "batch_size", None)
+    sample = _sample(arm.dataset, _TIMED_BATCHES * batch if batch else _TIMED_ROWS)
+    worker = Worker(placement.shape.cpus, placement.shape.gpus > 0, not plain)
+    seconds = _on_a_worker(placement.shape, _time, arm.model, sample, placement.pack_size, worker)
+    epochs = arm.model.epochs_on(arm.dataset) if hasattr(arm.model, "epochs_on") else 1
+    return seconds / placement.pack_size * arm.dataset.n_train / sample.n_train * epochs
+
+
+def gpu_memory(arm: Arm, cpus: int) -> GpuMemory | None:
+    """Measure packs of one and of two. None if the model does not use torch on a real GPU."""
+    if (batch := getattr(arm.model, "batch_size", None)) is None:
+        return None
+    sizes = [1, 2] if arm.model.packs(arm.dataset) else [1]
+    sample = _sample(arm.dataset, 16 * batch)  # so that validation fills its larger batches
+    if peaks := _on_a_worker(Shape(cpus, 1), _peaks, arm.model, sample, sizes):
+        total, *held = peaks
+        member = max(held[-1] - held[0], 0)
+        return GpuMemory(total, held[0] - member + arm.dataset.x.nbytes, member)
+    return None
+
+
+def _sample(dataset: Dataset, train_rows: int) -> Dataset:
+    share = min(1, train_rows / dataset.n_train)
+    parts = [dataset.ids(part) for part in (dataset.train, dataset.validation, dataset.test)]
+    parts = [ids[: max(1, round(share * len(ids)))] for ids in parts]
+    ids = np.concatenate(parts)
+    rows = {name: np.asarray(getattr(dataset, name))[ids] for name in ("x", "y", "source_rows")}
+    return replace(dataset, **rows, n_train=len(parts[0]), n_validation=len(parts[1]))
+
+
+def _on_a_worker(shape: Shape, function: Callable[..., T], model: Model, *arguments: object) -> T:
+    task = ray.remote(num_cpus=shape.cpus, num_gpus=shape.gpus, max_retries=0)(function)
+    try:
+        return ray.get(task.remote(model, *arguments))
+    except ray.exceptions.RayError as error:
+        reason = cause(getattr(error, "cause", error))
+        raise UserError(f"A short trial of {model.shown_name()} failed: {reason}") from None
+
+
+class _Enough(Exception):
+    pass
+
+
+class _Epochs(Watcher):
+    """Ends a training after some epochs, and notes when each ended."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self.times = most, [time.perf_counter()]
+
+    def epoch(self, scores: Sequence[float], state: Callable[[], bytes]) -> None:
+        self.times.append(time.perf_counter())
+        if len(self.times) > self._most:
+            raise _Enough
+
+
+def _train(model: Model, dataset: Dataset, size: int, worker: Worker, epochs: int) -> list[float]:
+    watcher = _Epochs(epochs)
+    with suppress(_Enough):
+        overlays = [Overlay(dataset, seed) for seed in range(size)]
+        model.train(overlays, replace(worker, watcher=watcher))
+    return watcher.times if len(watcher.times) > 1 else [*watcher.times, time.perf_counter()]
+
+
+def _time(model: Model, dataset: Dataset, size: int, worker: Worker) -> float:
+    """Return the seconds of the second epoch, when set-up is past, or of a whole training."""
+    *_, start, end = _train(model, dataset, size, worker, epochs=2)
+    return end - start
+
+
+def _peaks(model: Model, dataset: Dataset, sizes: list[int]) -> list[int]:
+    """Return the GPU's bytes, then the most that a pack of each size held."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return []
+    peaks = [torch.cuda.mem_get_info()[1]]
+    for size in sizes:
+        torch.cuda.reset_peak_memory_stats()
+        _train(model, dataset, size, Worker(gpu=True, tuned=False), epochs=1)
+        peaks.append(torch.cuda.max_memory_allocated())
+    return peaks

@@ -1,0 +1,76 @@
+"""The model that a sweep attacks on each dataset, where its settings are tuned first."""
+
+from collections.abc import Callable
+
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.engine.cluster import Cluster
+from tabdoor_ray.engine.resources import trial_shape
+from tabdoor_ray.engine.run import Arm
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.models.model import Model
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.store import Store
+from tabdoor_ray.seeds import digest
+from tabdoor_ray.sweep.models import ModelEntry
+from tabdoor_ray.sweep.sweep import Sweep
+from tabdoor_ray.sweep.variants import Variant
+
+
+class OutOfTime(Exception):
+    """The time budget ended before a model was tuned."""
+
+
+class Tuner:
+    def __init__(
+        self,
+        sweep: Sweep,
+        store: Store,
+        cluster: Cluster,
+        note: Callable[[str], None],
+        deadline: float,
+    ) -> None:
+        self._sweep, self._store, self._cluster = sweep, store, cluster
+        self._note, self._deadline = note, deadline
+        self.trials: list[Record] = []  # the rows of `results.tuning`
+
+    def best(self, dataset: Variant[Dataset], model: Variant[ModelEntry]) -> Model:
+        if model.item.tuning is None:
+            return model.item.model
+        trials = self._trials(dataset.item, model.item)
+        finished = [trial for trial in trials if trial["finished"]]
+        if not finished:
+            raise UserError(f"No setting of {model.label} could be trained: {trials[0]['cause']}")
+        best = max(finished, key=lambda trial: max(trial["scores"]))
+        named = {"dataset": dataset.label, "model": model.label}
+        self.trials += [named | _row(trial) | {"best": trial is best} for trial in trials]
+        chosen = ", ".join(f"{name}={value}" for name, value in best["settings"].items())
+        self._note(f"{dataset.label}: tuned {model.label} to {chosen}.")
+        return model.item.with_settings(best["settings"])
+
+    def _trials(self, dataset: Dataset, entry: ModelEntry) -> list[Record]:
+        assert entry.tuning
+        arm, seed = Arm(dataset, entry.model), self._sweep.seed
+        key = digest(arm.id, entry.tuning.model_dump(mode="json"), seed)
+        earlier = self._store.tuning_trials(key)
+        if len(earlier) >= entry.tuning.trials and any(trial["finished"] for trial in earlier):
+            return earlier
+        from tabdoor_ray.engine.tuning import tune_model
+
+        self._cluster.start()
+        shape = trial_shape(arm, self._cluster.nodes(), self._sweep.resources)
+        numbers = iter(range(entry.tuning.trials))
+        trials = tune_model(
+            *(entry, entry.tuning, dataset, seed, shape, earlier),
+            record=lambda trial: self._store.add_tuning_trial(key, next(numbers), trial),
+            deadline=self._deadline,
+        )
+        if len(trials) < entry.tuning.trials:
+            raise OutOfTime
+        return trials
+
+
+def _row(trial: Record) -> Record:
+    status = "failed" if trial["cause"] else "finished" if trial["finished"] else "stopped early"
+    score = max(trial["scores"], default=None)
+    measured = {"score": score, "epochs": len(trial["scores"]), "status": status}
+    return trial["settings"] | measured | {"cause": trial["cause"]}
