@@ -6,7 +6,14 @@ from typing import Any
 from tabdoor_ray.defences.defence import Defence
 from tabdoor_ray.settings import look_up
 
-DEFENCES: dict[str, str] = {}
+DEFENCES = {
+    "range-check": "tabdoor_ray.defences.range_check:RangeCheck",
+    "trigger-scan": "tabdoor_ray.defences.trigger_scan:TriggerScan",
+    "spectral-signatures": "tabdoor_ray.defences.spectral:SpectralSignatures",
+    "spectre": "tabdoor_ray.defences.spectre:Spectre",
+    "activation-clustering": "tabdoor_ray.defences.clustering:ActivationClustering",
+    "fine-pruning": "tabdoor_ray.defences.fine_pruning:FinePruning",
+}
 
 
 def parse_defence(given: Any) -> Defence:

@@ -1,15 +1,43 @@
 """The protocol that every defence follows."""
 
-from abc import ABC
-from typing import Any, ClassVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from tabdoor_ray.data.dataset import Dataset
-from tabdoor_ray.models.model import Model
+from tabdoor_ray.defences.case import Case
+from tabdoor_ray.defences.suspect import Suspect
+from tabdoor_ray.models.model import Classifier, Model
 from tabdoor_ray.settings import Settings
+
+
+class Flags(NamedTuple):
+    scores: np.ndarray  # (rows,): higher is more suspicious
+    flagged: np.ndarray  # (rows,) booleans
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a defence decided. It gives `rows`, or else a `classifier`."""
+
+    rows: Flags | None = None  # of the training rows: the model is retrained without the flagged
+    classifier: Classifier | None = None  # repaired or wrapped, to be used in the model's place
+    screen: Callable[[np.ndarray], Flags] | None = None  # how a wrapper judges the rows it is given
+    stages: Sequence[Classifier] = ()  # the steps of a repair, to be scored for a curve
+    suspects: Sequence[Suspect] | None = None  # strongest first; None if it never names a trigger
+    details: dict[str, Any] = field(default_factory=dict)  # small JSON for a plot, with no raw row
 
 
 class Defence(Settings, ABC):
     name: ClassVar[str]
+    flags_rows: ClassVar[bool] = True  # whether its verdict gives `rows`
+
+    @abstractmethod
+    def defend(self, case: Case) -> Verdict:
+        """Decide from what a defender has, and leave the case's classifier as it is."""
 
     def check(self, model: Model, dataset: Dataset) -> None:
         """Raise `UserError` if it cannot defend `model` on `dataset`."""

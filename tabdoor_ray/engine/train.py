@@ -1,17 +1,32 @@
-"""Training and scoring one pack. This is all that a worker does, and it needs no Ray."""
+"""Training, defending and scoring one pack. That is all that a worker does, with no Ray."""
 
 import gc
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tabdoor_ray.attacks.measure import Examiner
 from tabdoor_ray.attacks.poison import poison
 from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.defences.case import Case
+from tabdoor_ray.defences.defence import Defence, Verdict
+from tabdoor_ray.defences.scoring import score
 from tabdoor_ray.engine.run import Arm, Pack, Run
 from tabdoor_ray.errors import cause
 from tabdoor_ray.models.model import Classifier, Worker
 from tabdoor_ray.results.files import Record
+from tabdoor_ray.seeds import digest
+
+
+class _Retraining(NamedTuple):
+    overlay: Overlay  # with the rows that a defence removed
+    scores: dict[Run, Record]  # the runs that it serves, each with its defence's scores
 
 
 def train_pack(arm: Arm, pack: Pack, worker: Worker) -> list[Record]:
@@ -20,8 +35,7 @@ def train_pack(arm: Arm, pack: Pack, worker: Worker) -> list[Record]:
     try:
         records = list(_train(arm, pack, worker))
     except (Exception, SystemExit) as error:
-        traceback.print_exc()  # to the sweep's log
-        records = [run.record(cause=cause(error)) for run in pack.runs] if len(pack) == 1 else []
+        records = _failed(pack.runs if len(pack) == 1 else [], error)
     if not records:
         gc.collect()  # outside the handler, whose traceback holds the pack's memory
         return [record for half in pack.halves() for record in train_pack(arm, half, worker)]
@@ -33,14 +47,83 @@ def _train(arm: Arm, pack: Pack, worker: Worker) -> Iterator[Record]:
     firsts = [runs[0] for runs in pack.trainings]
     overlays = [poison(arm.dataset, run.trigger, run.rows, run.seed) for run in firsts]
     classifiers = arm.model.train(overlays, worker)
+    retrainings: list[_Retraining] = []
     for runs, overlay, classifier in zip(pack.trainings, overlays, classifiers, strict=True):
         try:
-            yield from _score(arm, runs, overlay, classifier)
+            plain = _measure(arm, runs, overlay, classifier)
         except FloatingPointError as error:
-            yield from (run.record(cause=cause(error)) for run in runs)
+            yield from _failed(runs, error)
+            continue
+        yield from (run.record(**plain[run]) for run in runs if run.defence is None)
+        records, needed = _defend(arm, plain, overlay, classifier, worker)
+        yield from records
+        retrainings += needed
+    for start in range(0, len(retrainings), len(pack)):
+        yield from _retrain(arm, retrainings[start : start + len(pack)], worker)
 
 
-def _score(arm: Arm, runs: Sequence[Run], overlay: Overlay, classifier: Classifier) -> list[Record]:
+def _measure(
+    arm: Arm, runs: Iterable[Run], overlay: Overlay, classifier: Classifier
+) -> dict[Run, Record]:
     examiner = Examiner(classifier, overlay, arm.cutoff)
+    asr = cache(examiner.asr)  # a trigger's runs behind several defences share it
     shared = {"rows_total": len(overlay.rows), **examiner.clean}
-    return [run.record(asr=examiner.asr(run.trigger), **shared) for run in runs]
+    return {run: {"asr": asr(run.trigger), **shared} for run in runs}
+
+
+def _defend(
+    arm: Arm, plain: dict[Run, Record], overlay: Overlay, classifier: Classifier, worker: Worker
+) -> tuple[list[Record], list[_Retraining]]:
+    """Apply each defence once to one trained model. Those that remove the same rows share."""
+    by_defence: dict[str, tuple[Defence, list[Run]]] = {}
+    for run in plain:
+        if run.defence is not None:
+            by_defence.setdefault(digest(run.defence.key()), (run.defence, []))[1].append(run)
+    if not by_defence:
+        return [], []
+
+    case, records = Case(overlay, classifier, worker), []
+    retrainings: dict[bytes, _Retraining] = {}
+    for defence, runs in by_defence.values():
+        try:
+            with threadpool_limits(worker.threads):
+                verdict = defence.defend(case)
+            scores = {run: _scores(verdict, run, plain[run], overlay) for run in runs}
+            removed = np.flatnonzero(verdict.rows.flagged if verdict.rows else [])
+            if len(removed):
+                filtered = _Retraining(replace(overlay, removed=removed), {})
+                retrainings.setdefault(removed.tobytes(), filtered).scores.update(scores)
+            else:
+                repaired = verdict.classifier
+                after = plain if repaired is None else _measure(arm, runs, overlay, repaired)
+                records += [run.record(**after[run], **scores[run]) for run in runs]
+        except (Exception, SystemExit) as error:
+            records += _failed(runs, error)
+    return records, list(retrainings.values())
+
+
+def _scores(verdict: Verdict, run: Run, plain: Record, overlay: Overlay) -> Record:
+    before = {"asr_before": plain["asr"], "cda_before": plain["cda"]}
+    return before | score(verdict, overlay, run.trigger, plain["cutoff"])
+
+
+def _retrain(arm: Arm, pack: Sequence[_Retraining], worker: Worker) -> list[Record]:
+    """Train again without the removed rows. A fault fails only the runs that it belongs to."""
+    try:
+        classifiers = arm.model.train([each.overlay for each in pack], worker)
+        return [
+            run.record(**after, **scores[run])
+            for (overlay, scores), classifier in zip(pack, classifiers, strict=True)
+            for run, after in _measure(arm, scores, overlay, classifier).items()
+        ]
+    except (Exception, SystemExit) as error:
+        if len(pack) == 1:
+            return _failed(pack[0].scores, error)
+    gc.collect()
+    half = len(pack) // 2
+    return _retrain(arm, pack[:half], worker) + _retrain(arm, pack[half:], worker)
+
+
+def _failed(runs: Iterable[Run], error: BaseException) -> list[Record]:
+    traceback.print_exception(error)  # to the sweep's log
+    return [run.record(cause=cause(error)) for run in runs]

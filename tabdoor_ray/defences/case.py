@@ -1,0 +1,76 @@
+"""What a defender has. It tells nothing of the trigger, the target or the count."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.defences.embedding import embed, principal_components
+from tabdoor_ray.models.model import Classifier, Worker
+
+
+class Case:
+    """The training rows as their owner holds them, poison included, and the model they made.
+
+    With `rows`, it holds that many of the dataset's first rows in place of the training rows.
+    """
+
+    def __init__(
+        self, overlay: Overlay, classifier: Classifier, worker: Worker, rows: int | None = None
+    ) -> None:
+        self._overlay, self._dataset = overlay, overlay.dataset
+        self.classifier, self.worker, self.seed = classifier, worker, overlay.seed
+        self.columns, self.classes = self._dataset.columns, self._dataset.classes
+        self.y = self._dataset.y[: rows or self._dataset.n_train].copy()
+        self.y[overlay.rows[overlay.rows < len(self.y)]] = self._dataset.target
+        self.class_rows = np.bincount(self.y, minlength=len(self.classes))
+
+    def take(self, ids: np.ndarray) -> np.ndarray:
+        """Return a copy of some rows, stored as in `Dataset.x`."""
+        return self._overlay.take(ids)[0]
+
+    def chunks(self, ids: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield some rows, a few megabytes at a time."""
+        return map(self.take, self._dataset.chunks(ids))
+
+    def column(self, j: int) -> np.ndarray:
+        """Return a copy of one column's cells."""
+        overlay, cells = self._overlay, self._dataset.x[: len(self.y), j].copy()
+        held = overlay.rows < len(cells)
+        for place in np.flatnonzero(overlay.columns == j):
+            cells[overlay.rows[held]] = overlay.values[held, place]
+        return cells
+
+    @cached_property
+    def components(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each class's row ids, and the principal components of the model's embedding of them.
+
+        A class whose rows the model cannot tell apart is left out.
+        """
+        members = (np.flatnonzero(self.y == k) for k in np.flatnonzero(self.class_rows > 2))
+        found = (
+            (ids, principal_components(embed(self.classifier, self.chunks(ids)))) for ids in members
+        )
+        return [(ids, components) for ids, components in found if components.size]
+
+    def trusted(self, rows: int) -> Dataset:
+        """Return up to `rows` rows known to be clean, a fifth of them for validation.
+
+        They are validation rows without their poison. Only a defence that says that it assumes a
+        clean sample may ask.
+        """
+        dataset = self._dataset
+        ids = dataset.ids(dataset.validation)[:rows]
+        held_out = -(-len(ids) // 5)
+        return replace(
+            dataset,
+            x=dataset.x[ids],
+            y=dataset.y[ids],
+            source_rows=dataset.source_rows[ids],
+            target=0,
+            n_train=len(ids) - held_out,
+            n_validation=held_out,
+        )

@@ -1,0 +1,42 @@
+"""What the defences that look for outliers in a model's embedding have in common."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import Field
+
+from tabdoor_ray.attacks.poison import rows_at
+from tabdoor_ray.data.dataset import Dataset
+from tabdoor_ray.defences.case import Case
+from tabdoor_ray.defences.defence import Defence, Flags, Verdict
+from tabdoor_ray.defences.embedding import check_embeds
+from tabdoor_ray.models.model import Model
+
+
+class OutlierDefence(Defence):
+    """Scores each class apart, then flags the highest scores of all.
+
+    It flags the `budget` share of the rows: so many false alarms on clean data, and never more.
+    Classes share that budget, because the poison is all in one of them.
+    """
+
+    budget: float = Field(0.02, gt=0, le=0.5)
+
+    @abstractmethod
+    def scores(self, components: np.ndarray) -> np.ndarray:
+        """Score one class's (rows, principal components), on a scale that all classes share."""
+
+    def defend(self, case: Case) -> Verdict:
+        scores = np.zeros(len(case.y))
+        for ids, components in case.components:
+            scores[ids] = self.scores(components)
+        return Verdict(within_budget(scores, self.budget))
+
+    def check(self, model: Model, dataset: Dataset) -> None:
+        check_embeds(self.name, model, dataset)
+
+
+def within_budget(scores: np.ndarray, budget: float) -> Flags:
+    """Flag the highest scores. Rows that tie across the limit all stay."""
+    highest_kept = len(scores) - 1 - rows_at(budget, len(scores))
+    return Flags(scores, scores > np.partition(scores, highest_kept)[highest_kept])

@@ -1,0 +1,57 @@
+"""SPECTRE (Hayase, Kong, Somani and Oh, 2021)."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from tabdoor_ray.defences.outliers import OutlierDefence
+
+_SIZES = (2, 4, 8, 16, 32)  # the numbers of principal components that are tried
+_ROUNDS = 4
+_RIDGE = 1e-4  # of the largest variance
+
+
+class Spectre(OutlierDefence):
+    """Whitens a class by the covariance of its clean rows, so that a faint signature stands out.
+
+    That covariance is found by trimming outliers again and again, where the paper filters by
+    fourth moments. As there, the number of components is the one that leaves the strongest
+    signature, and rows are scored by quantum entropy.
+    """
+
+    name: ClassVar = "spectre"
+
+    alpha: PositiveFloat = 4.0  # near 0 all directions count alike; when large, only the top one
+    trim: float = Field(0.1, gt=0, le=0.5)  # the share of a class that the covariance leaves out
+
+    def scores(self, components: np.ndarray) -> np.ndarray:
+        x = components.astype(np.float64)
+        tried = [
+            self._robust_scores(x[:, :k]) for k in sorted({min(k, x.shape[1]) for k in _SIZES})
+        ]
+        return max(tried, key=lambda scores: self._entropy(_whitened(x, self._kept(scores))).mean())
+
+    def _robust_scores(self, x: np.ndarray) -> np.ndarray:
+        white = _whitened(x, np.ones(len(x), dtype=bool))
+        for _ in range(_ROUNDS):
+            white = _whitened(x, self._kept(np.einsum("ij,ij->i", white, white)))
+        return self._entropy(white)
+
+    def _kept(self, scores: np.ndarray) -> np.ndarray:
+        return scores <= np.quantile(scores, 1 - self.trim)
+
+    def _entropy(self, white: np.ndarray) -> np.ndarray:
+        """Return squared lengths, weighted towards the directions of excess variance."""
+        variances, directions = np.linalg.eigh(white.T @ white / len(white))
+        weights = np.exp(self.alpha * (variances - variances[-1]) / max(variances[-1] - 1, 1e-9))
+        return np.square(white @ directions) @ (weights / weights.sum())
+
+
+def _whitened(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return all rows, in units in which the `kept` ones have mean 0 and covariance 1."""
+    centred = x - x[kept].mean(axis=0)
+    inside = centred[kept]
+    variances, directions = np.linalg.eigh(inside.T @ inside / len(inside))
+    floor = _RIDGE * (variances[-1] or x[:, 0].var())
+    return centred @ (directions / np.sqrt(np.maximum(variances, floor)))

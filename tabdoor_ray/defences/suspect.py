@@ -1,0 +1,40 @@
+"""A trigger that a defence suspects."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tabdoor_ray.attacks.trigger import FixedTrigger
+from tabdoor_ray.data.dataset import Dataset
+
+_MOST_OF_THE_TABLE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    columns: tuple[int, ...]
+    cells: tuple[float, ...]
+    target: int  # position in `Dataset.classes`
+    rows: np.ndarray  # ids of the rows of that class that carry it
+    strength: float  # about minus the log of the chance that those rows are an accident
+
+    def describe(self, dataset: Dataset) -> dict[str, Any]:
+        """Return its result columns, in the user's terms."""
+        trigger = FixedTrigger("suspected", self.columns, "dirty", self.cells)
+        return {
+            "feature": trigger.shown_feature(dataset),
+            "value": trigger.shown_value(dataset),
+            "target": dataset.classes[self.target],
+            "rows": len(self.rows),
+        }
+
+
+def holds(cells: np.ndarray, value: float) -> np.ndarray:
+    """Return which cells are `value`, which may be the missing one."""
+    return np.isnan(cells) if np.isnan(value) else cells == value
+
+
+def could_be_poison(rows: int, target: int, class_rows: np.ndarray) -> bool:
+    """A whole class, or a third of the table, is what the data is like and no addition to it."""
+    return bool(rows < class_rows[target] and rows <= _MOST_OF_THE_TABLE * class_rows.sum())

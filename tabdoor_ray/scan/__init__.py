@@ -1,0 +1,30 @@
+"""Looking for poison in a table, with no attack run.
+
+The function shares this package's name, so `tabdoor_ray` must import it eagerly: a later first
+import of the package would take its place. That is why nothing heavy is imported here.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tabdoor_ray.scan.findings import Findings
+
+
+def scan(
+    data: Any,
+    label: str | int | None = None,
+    *,
+    model: Any = "xgboost",
+    defences: Sequence[Any] = ("range-check", "trigger-scan"),
+    seed: int = 0,
+    **data_options: Any,
+) -> "Findings":
+    """Rank the rows of a table that may be poisoned, and name the suspected trigger.
+
+    `data` is a data frame, a file or the name of a built-in dataset. `model` is trained on it
+    once, for the `defences` to look into. `data_options` say how the table is read, as in `audit`.
+    """
+    from tabdoor_ray.scan.examine import examine
+
+    return examine(data, label, model, defences, seed, data_options)

@@ -1,0 +1,68 @@
+"""Training one model on a user's table, and turning the defences on all of its rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from tabdoor_ray.data.builtin import BUILTINS
+from tabdoor_ray.data.load import load_dataset
+from tabdoor_ray.data.overlay import Overlay
+from tabdoor_ray.data.spec import DataSpec
+from tabdoor_ray.defences import parse_defence
+from tabdoor_ray.defences.case import Case
+from tabdoor_ray.defences.defence import Defence
+from tabdoor_ray.engine.cluster import Cluster
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.models import parse_model
+from tabdoor_ray.models.model import Worker
+from tabdoor_ray.scan.findings import Findings
+from tabdoor_ray.settings import Settings
+from tabdoor_ray.sweep.variants import expand, labelled
+
+_FOR_ATTACKS = ("target", "train_rows", "test")
+
+
+class _Options(Settings):
+    seed: int = Field(ge=0)
+
+
+def examine(
+    data: Any, label: Any, model: Any, defences: Any, seed: Any, options: Mapping[str, Any]
+) -> Findings:
+    spec, seed = _spec(data, label, options), _Options.parse({"seed": seed}).seed
+    model, chosen = parse_model(model), _defences(defences)
+    with Cluster() as cluster:  # only a large file starts it
+        table = load_dataset(spec, seed, cluster.start, needs_target=False)
+    # Nothing is tested, so the test rows validate and all the others train.
+    held_out = len(table.y) - table.test.start
+    table = replace(table, n_train=table.test.start, n_validation=held_out)
+    model.check(table)
+    for defence in chosen.values():
+        defence.check(model, table)
+
+    overlay, worker = Overlay(table, seed), Worker()
+    case = Case(overlay, model.train([overlay], worker)[0], worker, rows=len(table.y))
+    return Findings.of(table, {name: defence.defend(case) for name, defence in chosen.items()})
+
+
+def _spec(data: Any, label: Any, options: Mapping[str, Any]) -> DataSpec:
+    for name in _FOR_ATTACKS:
+        if options.get(name) is not None:
+            flag = name.replace("_", "-")
+            raise UserError(f"A scan reads one whole table and attacks nothing. Drop --{flag}.")
+    is_builtin = isinstance(data, str) and data in BUILTINS and not Path(data).is_file()
+    given = {"name" if is_builtin else "source": data, "label": label, **options}
+    return DataSpec.parse({key: value for key, value in given.items() if value is not None})
+
+
+def _defences(given: Any) -> dict[str, Defence]:
+    variants = list(expand(given, parse_defence))
+    if not variants:
+        raise UserError("A scan needs at least one defence, such as range-check.")
+    for variant in variants:
+        if not variant.item.flags_rows:
+            raise UserError(f"A scan ranks rows, and {variant.item.name} does not. Leave it out.")
+    return {each.label: each.item for each in labelled(variants, [v.item.name for v in variants])}
