@@ -6,7 +6,8 @@ import secrets
 import signal
 import tempfile
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 from unittest.mock import patch
@@ -25,6 +26,33 @@ WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """Keep every Ray node that this process starts from touching any address but loopback."""
+    import ray
+    from ray._private.node import Node
+    from ray._raylet import AuthenticationTokenLoader
+
+    private = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would write one to ~/.ray
+    }
+    # The API server probes cloud metadata addresses, and no setting stops it. The two
+    # monitors serve autoscaling and log forwarding, and would only slow the start.
+    skipped = "start_api_server", "start_monitor", "start_log_monitor"
+    tokens = AuthenticationTokenLoader.instance()
+    with (
+        patch.dict(os.environ, _QUIET | private | WORKER_ENVIRONMENT),
+        patch.object(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.multiple(Node, **{name: lambda *_, **__: None for name in skipped}),
+    ):
+        tokens.reset_cache()
+        try:
+            yield
+        finally:
+            tokens.reset_cache()
 
 
 class Cluster:
@@ -78,23 +106,8 @@ class Cluster:
 
     def _embed(self) -> None:
         import ray
-        from ray._private.node import Node
-        from ray._raylet import AuthenticationTokenLoader
 
-        private = {
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would write one to ~/.ray
-        }
-        self._undo.enter_context(patch.dict(os.environ, private | WORKER_ENVIRONMENT))
-        self._set(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)
-        # The API server probes cloud metadata addresses, and no setting stops it. The two
-        # monitors serve autoscaling and log forwarding, and would only slow the start.
-        for process in "start_api_server", "start_monitor", "start_log_monitor":
-            self._set(Node, process, lambda *_, **__: None)
-        tokens = AuthenticationTokenLoader.instance()
-        tokens.reset_cache()
-        self._undo.callback(tokens.reset_cache)
-
+        self._undo.enter_context(loopback_only())
         # Ray's sockets live here, and a socket's path may have 107 bytes at most.
         folder = tempfile.TemporaryDirectory(
             prefix="tabdoor-",

@@ -57,8 +57,7 @@ class _Driver:
         placements = place_on(self._cluster.nodes(), seekers, sweep)
         self._plan = Plan(placements, records, sweep.budget.runs)
         for arm, same in by_arm(seekers).items():
-            group_size = max(1, placements[arm].pack_size // sweep.search.runs_per_round)
-            for rounds in lanes(same, group_size, records):
+            for rounds in lanes(same, placements[arm].group_size, records):
                 self._plan.add(arm, rounds)
 
         self._write()

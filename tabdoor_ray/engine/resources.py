@@ -29,6 +29,7 @@ class Placement:
     shape: Shape
     workers: int  # trials of this shape at once, over all arms
     pack_size: int
+    group_size: int  # the thresholds that advance in step, to fill a pack
     first_round: int  # the trainings that the arm starts with
     runs: int  # the most that it has left
 
@@ -78,7 +79,14 @@ def place(
         shapes = [Shape(shape.cpus, shape.gpus and max(shares)) for shape in shapes]
         workers = _workers(list(dict.fromkeys(shapes)), nodes, resources)
     return {
-        demand.arm.id: Placement(shape, workers[shape], size, demand.first_round, demand.runs)
+        demand.arm.id: Placement(
+            shape,
+            workers[shape],
+            size,
+            max(1, size // runs_per_round),
+            demand.first_round,
+            demand.runs,
+        )
         for demand, shape, size in zip(demands, shapes, sizes, strict=True)
     }
 

@@ -2,32 +2,39 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import ray
 from ray import tune
 from ray.experimental import internal_kv
 
+from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.engine.resources import Placement, Shape
 from tabdoor_ray.engine.run import Arm, Pack
 from tabdoor_ray.engine.train import train_pack
+from tabdoor_ray.errors import cause
 from tabdoor_ray.models.model import Watcher, Worker
 
 CHECKPOINT_SECONDS = 15  # a shorter training is cheaper to repeat than to save
 _LARGEST_CHECKPOINT = 1 << 28  # bytes; Ray's key-value store takes no message over twice this
+_LARGE_TABLE = 1 << 26  # bytes
 _NAMESPACE = b"tabdoor-checkpoints"
 
-Shipped = tuple[ray.ObjectRef, dict[str, Any]]  # an arm's dataset, and the rest of it
+Shipped = tuple[ray.ObjectRef, ray.ObjectRef, float | None]  # the fields of an arm
 
 
 def ship(arms: Sequence[Arm]) -> dict[str, Shipped]:
     """Put each table in the object store once. A node's workers all read one copy of it."""
-    tables = {arm.dataset.fingerprint: arm.dataset for arm in arms}
-    stored = {key: ray.put(dataset) for key, dataset in tables.items()}
-    return {
-        arm.id: (stored[arm.dataset.fingerprint], {"model": arm.model, "cutoff": arm.cutoff})
-        for arm in arms
-    }
+    tables = {dataset: _share(dataset) for dataset in {arm.dataset for arm in arms}}
+    return {arm.id: (tables[arm.dataset], ray.put(arm.model), arm.cutoff) for arm in set(arms)}
+
+
+def _share(dataset: Dataset) -> ray.ObjectRef:
+    stored = ray.put(dataset)
+    if dataset.x.nbytes >= _LARGE_TABLE:  # the driver gives up its own copy for the shared one
+        object.__setattr__(dataset, "x", ray.get(stored).x)
+    return stored
 
 
 def request(shape: Shape) -> tune.PlacementGroupFactory:
@@ -47,7 +54,7 @@ class PackTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any], arms: Mapping[str, Shipped] | None = None) -> None:
         self._shipped = arms or {}
-        self._datasets: dict[ray.ObjectRef, Any] = {}
+        self._get = cache(ray.get)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -55,20 +62,23 @@ class PackTrainable(tune.Trainable):
     def step(self) -> dict[str, Any]:
         pack: Pack = self.config["pack"]
         placement: Placement = self.config["placement"]
-        table, rest = self._shipped[pack.arm]
-        if table not in self._datasets:
-            self._datasets[table] = ray.get(table)
-        watcher = _Checkpoints(pack)
+        dataset, model, cutoff = self._shipped[pack.arm]
+        try:
+            arm = Arm(self._get(dataset), self._get(model), cutoff)
+        except ray.exceptions.RaySystemError as error:  # this node lacks a library or a file
+            records = [run.record(cause=cause(error.client_exc)) for run in pack.runs]
+            return {"done": True, "records": records, "notes": []}
+        watcher = Checkpoints(pack)
         cpus, gpus = placement.shape
         worker = Worker(cpus, gpus > 0, not self.config["plain"], placement.runs, watcher)
-        records = train_pack(Arm(self._datasets[table], **rest), pack, worker)
+        records = train_pack(arm, pack, worker)
         if watcher.used:
             forget_checkpoint(pack)
         where = {"node": ray.get_runtime_context().get_node_id()[:8], "gpu_share": gpus}
         return {"done": True, "records": [r | where for r in records], "notes": watcher.notes}
 
 
-class _Checkpoints(Watcher):
+class Checkpoints(Watcher):
     """Keeps a long training's state on the head node, where it outlives any worker or node."""
 
     def __init__(self, pack: Pack) -> None:

@@ -1,0 +1,39 @@
+import pandas as pd
+import pytest
+
+import tabdoor_ray
+from tabdoor_ray.results import files
+from tests.engine.sweeping import settings, without_ray
+
+pytestmark = pytest.mark.usefixtures("cluster")
+
+
+def test_the_best_setting_is_attacked_and_a_broken_tuning_resumes_alike(tmp_path):
+    space = {"learning_rate": {"low": 1e-6, "high": 0.1, "log": True}, "width": [8, 16]}
+    model = {"name": "mlp", "epochs": 8, "tune": {"trials": 8, "space": space}}
+    grid = {"rows": [20], "repeats": 1}
+    results = tabdoor_ray.run(settings("a", models=model, grid=grid), out=tmp_path)
+
+    trials = results.tuning
+    assert set(trials["status"]) == {"finished", "stopped early"}
+    assert (trials.query("status == 'stopped early'")["epochs"] < 8).all()
+    (best,) = trials.query("best").to_dict("records")
+    assert best["score"] == trials["score"].max() > 0.9
+    chosen = {"name": "mlp", "epochs": 8} | {name: best[name] for name in space}
+    attacked = without_ray(settings("a", models=chosen, grid=grid))[1]
+    assert set(results.runs["run_id"]) == set(attacked)
+
+    log = tmp_path / files.TUNING
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:5]))
+    resumed = tabdoor_ray.run(settings("a", models=model, grid=grid), out=tmp_path)
+    pd.testing.assert_frame_equal(resumed.tuning, trials)
+
+
+def test_settings_and_training_rows_are_axes(tmp_path):
+    given = settings("a", model={"vary": {"scale": [1, 4]}})
+    given["datasets"] |= {"vary": {"train_rows": [300, 600]}}
+    thresholds = tabdoor_ray.run(given, out=tmp_path).thresholds
+    assert thresholds["dataset_train_rows"].tolist() == [300, 300, 600, 600]
+    assert thresholds["model_scale"].tolist() == [1, 4, 1, 4]
+    assert thresholds["rows"].tolist() == pytest.approx([7, 28, 7, 28], rel=0.15)
+    assert thresholds["model"][1] == "planted.py:model(scale=4)"

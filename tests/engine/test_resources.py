@@ -1,0 +1,76 @@
+import pytest
+
+from tabdoor_ray import UserError
+from tabdoor_ray.engine.resources import Demand, GpuMemory, Shape, place
+from tabdoor_ray.engine.run import Arm, Pack
+from tabdoor_ray.engine.study import Study
+from tabdoor_ray.engine.train import train_pack
+from tabdoor_ray.models.mlp import MLP
+from tabdoor_ray.models.model import Worker
+from tabdoor_ray.sweep.options import Resources
+from tabdoor_ray.sweep.sweep import Sweep
+from tests.engine.sweeping import settings
+
+GB = 1 << 30
+
+
+@pytest.fixture(scope="module")
+def thresholds():
+    sweep = Sweep.parse(settings("a", models=["mlp", "xgboost"]))
+    return Study(sweep, lambda: None, print).thresholds
+
+
+def placed(thresholds, nodes, memory=None, **resources):
+    demands = [
+        Demand(each.arm, 30, 120, memory if each is thresholds[0] else None) for each in thresholds
+    ]
+    return list(place(demands, nodes, Resources(**resources), 3).values())
+
+
+def test_ten_features_make_one_pack_of_whole_rounds_for_each_core(thresholds):
+    (network,) = placed(thresholds[:1], [Shape(2, 0)])
+    assert (network.workers, network.pack_size, network.group_size) == (2, 15, 5)
+
+
+def test_gpu_and_cpu_models_get_workers_side_by_side(thresholds):
+    network, trees = placed(thresholds, [Shape(8, 1), Shape(2, 0)])
+    assert (network.shape, network.workers, network.pack_size) == (Shape(1, 0.25), 4, 30)
+    assert (trees.shape, trees.workers, trees.pack_size) == (Shape(1, 0), 6, 1)
+
+
+@pytest.mark.parametrize(
+    ("member", "share", "size"), [(GB // 100, 0.25, 30), (GB // 2, 1 / 3, 30), (5 * GB, 1, 9)]
+)
+def test_measured_memory_sets_the_share_and_the_pack_size(thresholds, member, share, size):
+    network, _ = placed(thresholds, [Shape(8, 1)], GpuMemory(80 * GB, GB, member))
+    assert (network.shape.gpus, network.pack_size) == (share, size)
+
+
+def test_the_user_overrides_both(thresholds):
+    network, _ = placed(thresholds, [Shape(8, 1)], gpus=0.5, pack_size=7)
+    assert (network.shape.gpus, network.workers, network.pack_size) == (0.5, 2, 7)
+
+
+@pytest.mark.parametrize("asked", [{"gpus": 1}, {"cpus": 8}])
+def test_impossible_resources_are_refused_with_what_exists(thresholds, asked):
+    with pytest.raises(UserError, match=r"asks for .* has 2 CPUs and 0 GPUs"):
+        placed(thresholds, [Shape(2, 0)], **asked)
+
+
+def test_an_autoscaling_cluster_is_asked_for_workers_that_it_lacks(thresholds):
+    (network,) = placed(thresholds[:1], [Shape(0, 0)], gpus=0.25, workers=16, autoscale=True)
+    assert (network.shape, network.workers) == (Shape(1, 0.25), 16)
+
+
+class Cramped(MLP):
+    def train(self, overlays, worker):
+        if len(overlays) > 1:
+            raise MemoryError
+        return super().train(overlays, worker)
+
+
+def test_a_pack_that_runs_out_of_memory_is_split(thresholds):
+    arm = Arm(thresholds[0].arm.dataset, Cramped(epochs=1))
+    (pack,) = Pack.cut(arm.id, thresholds[0].first_round, 3)
+    records = train_pack(arm, pack, Worker())
+    assert [(run["status"], run["pack_size"]) for run in records] == [("ok", 1)] * 3
