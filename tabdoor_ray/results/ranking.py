@@ -1,37 +1,90 @@
-"""Putting thresholds in order."""
+"""Putting thresholds in order, as far as their intervals allow."""
 
 import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from tabdoor_ray.results.files import Record
+
 # Thresholds that differ in these are never ranked together.
 STUDY = ["dataset", "model", "defence", "threat"]
+_ALIKE = ["trigger", "size", "labelling"]
 
-_OUTCOME_ROWS = {"no_poison_needed": 0.0, "not_reached": math.inf}
-
-
-def needed(thresholds: pd.DataFrame) -> pd.Series:
-    """Return the rows that an attacker needs: 0 for none, infinity past the limit, NaN unknown."""
-    ends = thresholds["outcome"].map(_OUTCOME_ROWS).astype(float)
-    return thresholds["rows"].astype(float).fillna(ends)
+MORE, FEWER, UNCLEAR = "more rows", "fewer rows", "no clear change"
 
 
-def ranked(thresholds: pd.DataFrame) -> pd.DataFrame:
-    """Sort each study's thresholds, the weakest first. Studies keep the sweep's order."""
-    if thresholds.empty:
-        return thresholds
-    study = thresholds.groupby(STUDY, sort=False, dropna=False).ngroup()
-    keys = pd.DataFrame({"study": study, "needed": needed(thresholds)})
-    return thresholds.loc[keys.sort_values(["study", "needed"]).index].reset_index(drop=True)
+def grouped(records: Iterable[Record], names: Sequence[str]) -> list[list[Record]]:
+    """Gather the records that agree in `names`, keeping their order."""
+    groups: dict[tuple, list[Record]] = {}
+    for record in records:
+        groups.setdefault(tuple(record[name] for name in names), []).append(record)
+    return list(groups.values())
 
 
-def importance_correlation(thresholds: pd.DataFrame) -> pd.DataFrame:
+def needed(threshold: Record) -> float | None:
+    """Return the rows that an attacker needs: 0 for none, infinity past the limit."""
+    ends = {"no_poison_needed": 0, "not_reached": math.inf}
+    return ends.get(threshold["outcome"], threshold["rows"])
+
+
+def bounds(threshold: Record) -> tuple[float, float] | None:
+    """Return the ends of the interval. One that touches `max_rows` has no upper end."""
+    outcome, high = threshold["outcome"], threshold["rows_high"]
+    if outcome == "no_poison_needed":
+        return 0, 0
+    if outcome not in ("found", "not_reached"):
+        return None
+    return threshold["rows_low"] or 1, math.inf if high in (None, threshold["max_rows"]) else high
+
+
+def change(before: Record, after: Record) -> str | None:
+    """Say whether the intervals tell two thresholds apart, if both have one."""
+    old, new = bounds(before), bounds(after)
+    if not (old and new):
+        return None
+    return MORE if new[0] > old[1] else FEWER if new[1] < old[0] else UNCLEAR
+
+
+def ranked(thresholds: Iterable[Record]) -> list[Record]:
+    """Sort each study's thresholds, the weakest first. Studies keep the sweep's order.
+
+    Overlap is not transitive, so a rank is a range: `best_rank` counts only the thresholds whose
+    whole interval is lower, and `worst_rank` all whose interval is not wholly higher.
+    """
+    return [threshold for study in grouped(thresholds, STUDY) for threshold in _ranked(study)]
+
+
+def _ranked(study: list[Record]) -> list[Record]:
+    known = [(each, ends) for each in study if (ends := bounds(each))]
+    lows, highs = (sorted(ends[side] for _, ends in known) for side in (0, 1))
+    placed = [
+        each | {"best_rank": 1 + bisect_left(highs, low), "worst_rank": bisect_right(lows, high)}
+        for each, (low, high) in sorted(known, key=lambda pair: (needed(pair[0]), pair[1]))
+    ]
+    unplaced = dict.fromkeys(("best_rank", "worst_rank"))
+    return placed + [each | unplaced for each in study if not bounds(each)]
+
+
+def weakest_found(study: Sequence[Record]) -> list[Record]:
+    """Return the lowest count, and the counts that tie with it. All their intervals overlap."""
+    found = [each for each in study if each["outcome"] == "found"]
+    return [each for each in found if each["best_rank"] == found[0]["best_rank"]]
+
+
+def importance_correlation(thresholds: Iterable[Record]) -> pd.DataFrame:
     """Correlate by rank, over triggers of one kind and size. Negative: important is weak."""
-    keys, rows = [*STUDY, "trigger", "size", "labelling"], []
-    if "importance" in thresholds:
-        known = thresholds.assign(needed=needed(thresholds)).dropna(subset=["importance", "needed"])
-        for key, study in known.groupby(keys, sort=False, dropna=False):
-            if len(study) > 2:
-                ranks = study[["importance", "needed"]].rank()
-                rows.append([*key, len(study), ranks.corr().iloc[0, 1]])
+    keys = [*STUDY, *_ALIKE]
+    known = (each for each in thresholds if each.get("importance") is not None and bounds(each))
+    rows = [
+        [*(alike[0][key] for key in keys), len(alike), _spearman(alike)]
+        for alike in grouped(known, keys)
+        if len(alike) > 2
+    ]
     return pd.DataFrame(rows, columns=[*keys, "features", "spearman"])
+
+
+def _spearman(thresholds: Sequence[Record]) -> float:
+    pairs = pd.DataFrame([(each["importance"], needed(each)) for each in thresholds])
+    return pairs.rank().corr().iloc[0, 1]

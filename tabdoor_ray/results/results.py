@@ -1,5 +1,6 @@
-"""A sweep's results, as data frames."""
+"""A sweep's results: as data frames, plots, text and files."""
 
+import json
 import os
 from functools import cached_property
 from pathlib import Path
@@ -10,18 +11,14 @@ from tabdoor_ray.results import files
 from tabdoor_ray.results.defences import defence_frame
 from tabdoor_ray.results.export import export
 from tabdoor_ray.results.files import Record
-from tabdoor_ray.results.ranking import importance_correlation, ranked
+from tabdoor_ray.results.frames import as_frame, as_records
+from tabdoor_ray.results.gate import failures
+from tabdoor_ray.results.pairing import beside_undefended
+from tabdoor_ray.results.ranking import STUDY, grouped, importance_correlation, ranked
+from tabdoor_ray.results.study import Study
 from tabdoor_ray.results.terminal import as_text
 
-_COUNTS = ("rows", "rows_low", "rows_high", "rows_total")
-_MEASURES = (
-    *("rate", "class_rate", "asr", "untriggered_rate", "cda", "balanced_accuracy", "auc"),
-    *("clean_asr", "clean_cda", "clean_balanced_accuracy", "clean_auc", "cutoff"),
-)
-_RUN_COLUMNS = (
-    *("run_id", "rows", "rate", "seed", "status", "asr", "cda"),
-    "seconds",
-)
+_RUN_COLUMNS = ("run_id", "rows", "rate", "seed", "status", "asr", "cda", "seconds")
 
 
 class Results:
@@ -33,17 +30,21 @@ class Results:
         states = files.read_lines(self.folder / files.THRESHOLDS)
         self._states: list[Record] = list({state["id"]: state for state in states}.values())
         self._labels = list({name: None for state in self._states for name in state["labels"]})
-        self._records = files.read_runs(self.folder)  # read last, so it has all that they name
+        records = files.read_runs(self.folder)  # read last, so it has all that they name
+        self._runs = {
+            state["id"]: [records[run_id] for run_id in state["run_ids"] if run_id in records]
+            for state in self._states
+        }
 
     @cached_property
     def thresholds(self) -> pd.DataFrame:
         """A row for each dataset, model, defence and trigger, the weakest first."""
-        return self._answers(candidates=False)
+        return self._frame(self._thresholds)
 
     @cached_property
     def candidates(self) -> pd.DataFrame:
         """The triggers that a search for the weakest one screened. The best of them is biased."""
-        return self._answers(candidates=True)
+        return self._frame(self._candidates)
 
     @property
     def tuning(self) -> pd.DataFrame:
@@ -54,12 +55,12 @@ class Results:
     def runs(self) -> pd.DataFrame:
         """A row for each run. Those with `rows` 0 are the clean controls."""
         rows = [
-            self._records[run_id] | state["labels"]
+            run | state["labels"] | {"threshold_id": state["id"]}
             for state in self._states
-            for run_id in state["run_ids"]
-            if run_id in self._records
+            for run in self._runs[state["id"]]
         ]
-        return _frame(rows) if rows else pd.DataFrame(columns=[*_RUN_COLUMNS, *self._labels])
+        empty = [*_RUN_COLUMNS, *self._labels, "threshold_id"]
+        return as_frame(rows) if rows else pd.DataFrame(columns=empty)
 
     @cached_property
     def defences(self) -> pd.DataFrame:
@@ -74,21 +75,42 @@ class Results:
     @property
     def importance_correlation(self) -> pd.DataFrame:
         """Spearman's correlation of feature importance with the threshold, for each study."""
-        return importance_correlation(self.thresholds)
+        return importance_correlation(self._thresholds)
+
+    def fails_under(self, rows: int) -> list[str]:
+        """Return a line for each threshold that is not shown to take at least `rows` rows.
+
+        Missing evidence fails too: a failed model, an unfinished sweep, a search that ended lower.
+        """
+        return failures(self._studies(self._thresholds), self.complete, rows)
+
+    def to_json(self) -> str:
+        """Return the sweep's description and its thresholds, with null for whatever is missing."""
+        loose = json.dumps({"sweep": self.sweep, "thresholds": as_records(self.thresholds)})
+        return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2)
 
     def export(self, folder: str | os.PathLike[str] | None = None) -> None:
         """Write each frame as CSV and as Parquet, by default into the results folder."""
         frames = {"thresholds": self.thresholds, "runs": self.runs, "defences": self.defences}
         export(frames, Path(folder or self.folder))
 
-    def _answers(self, candidates: bool) -> pd.DataFrame:
-        states = [state for state in self._states if state["candidate"] == candidates]
-        like = [*self._labels, *self._states[0]["answer"]] if self._states else None
-        rows = [state["labels"] | state["answer"] for state in states]
-        return ranked(_frame(rows)) if rows else pd.DataFrame(columns=like)
+    @cached_property
+    def _thresholds(self) -> list[Record]:
+        return ranked(beside_undefended([_answer(s) for s in self._states if not s["candidate"]]))
+
+    @cached_property
+    def _candidates(self) -> list[Record]:
+        return ranked(_answer(state) for state in self._states if state["candidate"])
+
+    def _frame(self, thresholds: list[Record]) -> pd.DataFrame:
+        """Keep the columns even where there are no rows."""
+        return as_frame(thresholds or ranked(map(_answer, self._states[:1])))[: len(thresholds)]
+
+    def _studies(self, thresholds: list[Record]) -> list[Study]:
+        return [Study(self.sweep, same, self._runs) for same in grouped(thresholds, STUDY)]
 
     def __repr__(self) -> str:
-        return as_text(self.sweep, self.thresholds)
+        return as_text(self._studies(self._thresholds), self.complete)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
@@ -96,11 +118,5 @@ def load(folder: str | os.PathLike[str]) -> Results:
     return Results(folder)
 
 
-def _frame(rows: list[Record]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows)
-    if "value" in frame:  # as written: 5 stays 5 beside 5.4
-        frame["value"] = pd.Series([row["value"] for row in rows], dtype=object)
-        if frame["value"].map(type).nunique() == 1:
-            frame["value"] = frame["value"].infer_objects()
-    types = dict.fromkeys(_COUNTS, "Int64") | dict.fromkeys(_MEASURES, "float64")
-    return frame.astype({name: dtype for name, dtype in types.items() if name in frame})
+def _answer(state: Record) -> Record:
+    return state["labels"] | state["answer"] | {"threshold_id": state["id"]}

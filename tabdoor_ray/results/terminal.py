@@ -1,60 +1,40 @@
 """The ranked table that a sweep prints."""
 
-import io
-import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
 
-from tabdoor_ray.results.files import Record
-from tabdoor_ray.results.ranking import STUDY, importance_correlation
-from tabdoor_ray.results.wording import caveats, interval, number, study_title, verdict
+from tabdoor_ray.results.ranking import importance_correlation
+from tabdoor_ray.results.study import Study
+from tabdoor_ray.results.tables import Table, caption, grid_table, threshold_table
+from tabdoor_ray.results.wording import caveats, printable
+
+_GAP = "   "
 
 
-def as_text(sweep: Record, thresholds: pd.DataFrame) -> str:
-    """Return a table for each study, as wide as its cells need, and what a reader must know."""
-    console = Console(file=io.StringIO(), width=10_000, force_jupyter=False, color_system=None)
-    with console.capture() as captured:
-        if not thresholds.empty:
-            for _, study in thresholds.groupby(STUDY, sort=False, dropna=False):
-                console.print(_plain(study_title(study)), _table(study), sep="\n")
-                for spearman in importance_correlation(study)["spearman"].dropna():
-                    console.print(f"Rank correlation of importance with rows: {spearman:+.2f}\n")
-        for line in caveats(sweep, thresholds):
-            console.print(_plain(line))
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+def as_text(studies: Sequence[Study], complete: bool) -> str:
+    """Return a table for each study, and what a reader must know."""
+    thresholds = [threshold for study in studies for threshold in study.thresholds]
+    notes = "\n".join(map(printable, caveats(complete, thresholds)))
+    return "\n\n".join([*(block for study in studies for block in _blocks(study)), notes])
 
 
-def printable(text: object) -> str:
-    """Return users' text with nothing in it that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
+def table_text(table: Table) -> str:
+    """Lay a table out as wide as its cells need, so that no name or count is ever cut."""
+    rows = [[printable(cell) for cell in row] for row in (table.headers, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def line(row: list[str]) -> str:
+        pads = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = zip(table.headers, row, pads, strict=True)
+        return _GAP.join(c + pad if name in table.words else pad + c for name, c, pad in cells)
+
+    head, *body = map(line, rows)
+    return "\n".join(text.rstrip() for text in (head, "─" * cell_len(head), *body))
 
 
-def _table(study: pd.DataFrame) -> Table:
-    varying = [name for name in ("trigger", "labelling") if study[name].nunique() > 1]
-    table = Table("feature", *varying, box=box.SIMPLE_HEAD, pad_edge=False)
-    for name in "value", "rows", "90% interval", "rate", "clean ASR", "CDA", "runs":
-        table.add_column(name, justify="right")
-    for row in study.astype(object).where(study.notna(), None).to_dict("records"):
-        table.add_row(*map(_plain, _cells(row, varying)))
-    return table
-
-
-def _cells(row: Record, varying: list[str]) -> Iterator[Any]:
-    yield from (row[name] for name in ("feature", *varying))
-    yield number(row["value"], ".6g")
-    yield verdict(row)
-    yield interval(row)
-    yield "" if row["rate"] is None else f"{100 * row['rate']:.2g}%"
-    yield number(row["clean_asr"], ".3f")
-    yield number(row["cda"], ".3f")
-    yield row["runs"]
-
-
-def _plain(text: object) -> Text:
-    return Text(printable(text))
+def _blocks(study: Study) -> Iterator[str]:
+    yield printable(f"{study.title}: {caption(study)}")
+    yield from (table_text(t) for t in (threshold_table(study), grid_table(study)) if t.rows)
+    for spearman in importance_correlation(study.thresholds)["spearman"].dropna():
+        yield f"Rank correlation of importance with rows: {spearman:+.2f}"

@@ -1,15 +1,29 @@
 """Results in words, the same wherever they are shown."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
-import pandas as pd
+import numpy as np
 
 from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.ranking import grouped
 
 UPPER_BOUND = (
     "Poisoned rows are drawn at random, so a threshold is an upper bound on what an attacker "
     "needs, never a proof of safety."
 )
+PARTIAL = "Partial results: the sweep has not finished. Repeat the command to go on."
+NOTICEABLE = "Noticeable: the attack costs more than 2 points of accuracy or balanced accuracy."
+TIES = "A range of ranks is a tie: the intervals overlap, so the order within it is not known."
+
+# Control characters, the marks that reorder a line, and what UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LONG_DECIMAL = re.compile(r"(?<!\S)-?\d+\.\d{7,}(?!\S)")
+
+
+def printable(text: object) -> str:
+    """Return users' text with nothing in it that a terminal or a browser would obey."""
+    return _UNPRINTABLE.sub(lambda c: " " if c[0].isspace() else ascii(c[0])[1:-1], str(text))
 
 
 def number(value: object, style: str) -> str:
@@ -18,26 +32,43 @@ def number(value: object, style: str) -> str:
     return format(value, style) if isinstance(value, float) else str(value)
 
 
-def study_title(study: pd.DataFrame) -> str:
-    first = study.iloc[0]
-    defended = f", defended by {first['defence']}" if first["defence"] != "none" else ""
-    threat = f", attacker with {first['threat']}" if first["threat"] != "data only" else ""
-    accuracy = study["clean_cda"].mean()
-    clean = "" if pd.isna(accuracy) else f"clean accuracy {accuracy:.3f}, "
-    return (
-        f"{first['dataset']}, {first['model']}{defended}{threat}: poisoned rows for ASR >= "
-        f"{first['goal']:g} ({clean}{first['decision']})"
-    )
+def percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return np.format_float_positional(100 * share, 2, fractional=False, trim="-") + "%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def shown_value(threshold: Record) -> str:
+    shown = number(threshold["value"], ".6g")
+    if threshold["size"] == 1:
+        return shown
+    return _LONG_DECIMAL.sub(lambda digits: f"{float(digits[0]):.6g}", shown)
+
+
+def setting(threshold: Record) -> str:
+    """Name the dataset and the model, and any defence or stronger attacker."""
+    defence, threat = threshold["defence"], threshold["threat"]
+    defended = f", defended by {defence}" if defence != "none" else ""
+    attacker = f", attacker with {threat}" if threat != "data only" else ""
+    return f"{threshold['dataset']}, {threshold['model']}{defended}{attacker}"
+
+
+def answer(outcome: str | None, rows: int | None) -> str:
+    """Return the count, or the outcome that stands for one."""
+    return f"{rows:,}" if outcome == "found" else (outcome or "").replace("_", " ")
+
+
+def marked(said: str, threshold: Record) -> str:
+    marks = ["noticeable"] * threshold["noticeable"] + ["partial"] * (not threshold["settled"])
+    return f"{said} ({', '.join(marks)})".strip() if marks else said
 
 
 def verdict(threshold: Record) -> str:
-    """Return the count, or the outcome that stands for one, with its marks."""
-    outcome = threshold["outcome"]
-    said = f"{threshold['rows']:,}" if outcome == "found" else (outcome or "").replace("_", " ")
-    marks = ["noticeable"] * bool(threshold["noticeable"]) + ["partial"] * (
-        not threshold["settled"]
-    )
-    return f"{said} ({', '.join(marks)})".strip() if marks else said
+    return marked(answer(threshold["outcome"], threshold["rows"]), threshold)
 
 
 def interval(threshold: Record) -> str:
@@ -47,13 +78,27 @@ def interval(threshold: Record) -> str:
     return "" if high is None else f"{low:,} to {high:,}" + "+" * (high == limit)
 
 
-def caveats(sweep: Record, thresholds: pd.DataFrame) -> Iterator[str]:
-    if not sweep["complete"]:
-        yield "Partial results: the sweep has not finished. Repeat the command to go on."
-    if thresholds.empty:
-        return
-    if thresholds["noticeable"].any():
-        yield "Noticeable: the attack costs more than 2 points of accuracy or balanced accuracy."
-    for (model, cause), _ in thresholds.groupby(["model", "cause"], sort=False):
-        yield f"{model}: {cause}"
-    yield UPPER_BOUND
+def summary(threshold: Record) -> str:
+    """Return the verdict and its interval as one phrase."""
+    if threshold["outcome"] == "found":
+        return marked(f"{threshold['rows']:,} [{interval(threshold)}]", threshold)
+    said = interval(threshold) or answer(threshold["outcome"], None) or "no answer yet"
+    return marked(said, threshold)
+
+
+def rank(threshold: Record) -> str:
+    best, worst = threshold["best_rank"], threshold["worst_rank"]
+    return "" if best is None else str(best) if best == worst else f"{best}-{worst}"
+
+
+def caveats(complete: bool, thresholds: Sequence[Record]) -> Iterator[str]:
+    if not complete:
+        yield PARTIAL
+    if any(each["best_rank"] != each["worst_rank"] for each in thresholds):
+        yield TIES
+    if any(each["noticeable"] for each in thresholds):
+        yield NOTICEABLE
+    for first, *_ in grouped((each for each in thresholds if each["cause"]), ["model", "cause"]):
+        yield f"{first['model']}: {first['cause']}"
+    if thresholds:
+        yield UPPER_BOUND

@@ -1,0 +1,57 @@
+"""Finding a threshold's counterpart: without the defence, or in another sweep."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.ranking import change, grouped
+
+_TRIGGER = ("trigger", "labelling", "training", "threat")
+_SHOWN = ("outcome", "rows", "rows_low", "rows_high")
+
+Pair = tuple[Record | None, Record | None]
+
+
+def paired(first: Sequence[Record], second: Sequence[Record], names: Sequence[str]) -> list[Pair]:
+    """Match thresholds by their trigger and the columns `names`. One with no match gets None.
+
+    A trigger's value follows the data, so it counts only where a feature has several.
+    """
+    keys = [[_key(each, names) for each in side] for side in (first, second)]
+    repeated = {key for side in keys for key, count in Counter(side).items() if count > 1}
+    sides = []
+    for side, its_keys in zip((first, second), keys, strict=True):
+        seen, by_key = Counter[tuple](), {}
+        for threshold, key in zip(side, its_keys, strict=True):
+            key = (*key, threshold["value"] if key in repeated else None)
+            seen[key] += 1
+            by_key[key, seen[key]] = threshold
+        sides.append(by_key)
+    return [(sides[0].get(key), sides[1].get(key)) for key in sides[0] | sides[1]]
+
+
+def _key(threshold: Record, names: Sequence[str]) -> tuple:
+    """Two searches for the weakest trigger match, whichever features they ended on."""
+    feature = None if threshold["trigger"] == "weakest" else threshold["feature"]
+    return feature, *(threshold[name] for name in (*_TRIGGER, *names))
+
+
+def beside_undefended(thresholds: Sequence[Record]) -> list[Record]:
+    """Add the undefended answer to each defended one, and what the defence changed."""
+    plain = [each for each in thresholds if each["defence"] == "none"]
+    defended = [each for each in thresholds if each["defence"] != "none"]
+    if not defended:
+        return plain
+    added = {
+        after["threshold_id"]: _undefended(before, after)
+        for same in grouped(defended, ["defence"])
+        for before, after in paired(plain, same, ["dataset", "model"])
+        if before and after
+    }
+    blank = dict.fromkeys([*(f"undefended_{name}" for name in _SHOWN), "change"])
+    return [each | added.get(each["threshold_id"], blank) for each in thresholds]
+
+
+def _undefended(before: Record, after: Record) -> Record:
+    shown = {f"undefended_{name}": before[name] for name in _SHOWN}
+    return shown | {"change": change(before, after)}

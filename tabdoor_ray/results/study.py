@@ -1,0 +1,74 @@
+"""The thresholds that are ranked together, with all that showing them takes."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.ranking import grouped
+from tabdoor_ray.results.wording import setting, shown_value
+
+
+@dataclass(frozen=True)
+class Study:
+    """One model on one dataset, behind one defence or none. Missing values are None."""
+
+    sweep: Record
+    thresholds: list[Record]  # the weakest first
+    _runs: Mapping[str, list[Record]]  # by threshold id, in the order in which they were asked
+
+    @property
+    def first(self) -> Record:
+        return self.thresholds[0]
+
+    @property
+    def title(self) -> str:
+        return setting(self.first)
+
+    @property
+    def dataset(self) -> Record:
+        return self.sweep["datasets"][self.first["dataset"]]
+
+    @property
+    def is_defended(self) -> bool:
+        return self.first["defence"] != "none"
+
+    @cached_property
+    def varying(self) -> list[str]:
+        """The columns, beside feature and value, in which its triggers differ."""
+        return [name for name in ("trigger", "labelling") if grouped(self.thresholds, [name])[1:]]
+
+    def name(self, threshold: Record) -> str:
+        """Return the feature, and whatever else tells this trigger from the study's others."""
+        name = threshold["feature"]
+        if self._namesakes[name, threshold["trigger"], threshold["labelling"]] > 1:
+            name += f" = {shown_value(threshold)}"
+        words = {"trigger": threshold["trigger"], "labelling": f"{threshold['labelling']} label"}
+        kind = ", ".join(words[column] for column in self.varying)
+        return f"{name} ({kind})" if kind else name
+
+    def runs(self, threshold: Record) -> list[Record]:
+        """Return the runs that finished, with the controls."""
+        return [run for run in self._runs[threshold["threshold_id"]] if run["status"] == "ok"]
+
+    def mean_asr(self, threshold: Record) -> dict[int, float]:
+        """Return the mean ASR at each count of rows, in rising order."""
+        counts = grouped(sorted(self.runs(threshold), key=lambda run: run["rows"]), ["rows"])
+        return {same[0]["rows"]: fmean(run["asr"] for run in same) for same in counts}
+
+    def is_grid(self, threshold: Record) -> bool:
+        """Where a sweep mixes grids and searches, a grid is known by its counts only rising."""
+        settings = self.sweep["settings"]
+        counts = [run["rows"] for run in self.runs(threshold)]
+        has_grid = any(entry.get("grid") for entry in (settings, *settings["triggers"]))
+        return has_grid and any(counts) and counts == sorted(counts)
+
+    @cached_property
+    def _namesakes(self) -> Counter[tuple]:
+        return Counter((t["feature"], t["trigger"], t["labelling"]) for t in self.thresholds)
+
+
+def undefended(studies: Iterable[Study]) -> list[Study]:
+    return [study for study in studies if not study.is_defended]
