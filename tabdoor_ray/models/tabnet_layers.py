@@ -6,7 +6,7 @@ With the rows last, every sum over a ghost batch or over the features runs along
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 _NEWTON_STEPS = 7
@@ -41,8 +41,7 @@ def normalised_linear(layer: Any, x: Tensor) -> Tensor:
 
 def transform_features(transformer: Any, x: Tensor) -> Tensor:
     """Apply the shared and then the independent gated layers, all but the first as residuals."""
-    blocks = (block for block in transformer.children() if not isinstance(block, nn.Identity))
-    first, *others = (layer for block in blocks for layer in block.glu_layers)
+    first, *others = *transformer.shared.glu_layers, *transformer.specifics.glu_layers
     x = F.glu(normalised_linear(first, x), dim=0)
     for layer in others:
         x = (x + F.glu(normalised_linear(layer, x), dim=0)) * 0.5**0.5

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -29,17 +28,19 @@ class Arithmetic:
         if not self.fast:
             return nullcontext()
         if self.device.type == "cuda":
-            return matmul_precision(torch.backends.cuda.matmul, "tf32")
-        return matmul_precision(torch.backends.mkldnn.matmul, "bf16")
+            # The older switch, since torch's compiler refuses to read the newer one.
+            return switched(torch.backends.cuda.matmul, "allow_tf32", True)
+        return switched(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.mixed, cache_enabled=False)
 
 
 @contextmanager
-def matmul_precision(backend: Any, precision: str) -> Iterator[None]:
-    before, backend.fp32_precision = backend.fp32_precision, precision
+def switched(backend: object, setting: str, value: object) -> Iterator[None]:
+    before = getattr(backend, setting)
+    setattr(backend, setting, value)
     try:
         yield
     finally:
-        backend.fp32_precision = before
+        setattr(backend, setting, before)

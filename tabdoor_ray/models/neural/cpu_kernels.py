@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tabdoor_ray.models.neural.arithmetic import matmul_precision
+from tabdoor_ray.models.neural.arithmetic import switched
 
 aten = torch.ops.aten
 
@@ -26,7 +26,7 @@ def _down_columns(kernel: Callable[..., Tensor], *arguments: Any) -> Any:
 
 def small_product(kernel: Callable[..., Tensor], *factors: Tensor, **options: float) -> Tensor:
     """Multiply with MKL: oneDNN takes longer to start than a small product takes."""
-    with matmul_precision(torch.backends.mkldnn.matmul, "ieee"):
+    with switched(torch.backends.mkldnn.matmul, "fp32_precision", "ieee"):
         return kernel(*factors, **options)
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.errors import cause
@@ -19,7 +20,8 @@ from tabdoor_ray.models.neural.task import Task, disagreement
 from tabdoor_ray.models.neural.trace import trace
 from tabdoor_ray.seeds import digest
 
-TOLERANCE, MIXED_TOLERANCE = 0.01, 0.3
+TOLERANCE = 0.01
+MIXED_TOLERANCE = 0.6  # bfloat16 alone moves the first gradient of the paper's TabNet by 0.3
 FEWEST_TRACED_STEPS = 200
 # Rows x parameters: at about this much, compiling saves the minute that it takes.
 LEAST_COMPILED_WORK = 5e13
@@ -27,9 +29,13 @@ _MOST_PADDING = 4  # compiled code is about this many times as fast
 
 
 @lru_cache(maxsize=16)
-def _kept_code(*shape: object) -> dict[tuple[str, int], Callable[..., Any]]:
-    """Return what earlier packs of a shape traced or compiled, by task and pack size."""
+def _kept_code(*shape: object) -> dict[tuple[str, int], Callable[..., Any] | None]:
+    """Return what earlier packs traced or compiled, by task and pack size. None failed to."""
     return {}
+
+
+def forget_code() -> None:
+    _kept_code.cache_clear()
 
 
 class Paths:
@@ -54,56 +60,68 @@ class Paths:
 
     def pack_size(self, runs: int) -> int:
         """Return `runs`, or on a GPU a somewhat larger size that is already compiled."""
-        fitting = [size for _, size in self._kept if runs <= size <= _MOST_PADDING * runs]
+        fitting = [
+            size
+            for (_, size), code in self._kept.items()
+            if code is not None and runs <= size <= _MOST_PADDING * runs
+        ]
         return min(fitting) if fitting and self.on_gpu else runs
 
     def fastest(self, task: Task) -> Run:
         run = task.run(self._plain)
         if not self._worker.tuned:
             return run
-        expected = task.outcome(run)
-
-        def checked(path: str, build: Callable[[], Run]) -> Run | None:
-            try:
-                with task.rehearsal():
-                    fast = build()
-                tolerance = MIXED_TOLERANCE if self.arithmetic.mixed else TOLERANCE
-                if disagreement(task.outcome(fast), expected) <= tolerance:
-                    return fast
-                reason = "its first step differs from the plain one"
-            except torch.OutOfMemoryError:
-                raise  # a smaller pack is the cure
-            except Exception as error:
-                reason = cause(error)
-            name = self._model.shown_name()
-            self._worker.watcher.note(f"{name}'s {task.name} goes on without {path}: {reason}")
-            return None
-
+        checked = partial(self._checked, task, task.outcome(run))
         if self.arithmetic != self._plain:
             path = "mixed precision" if self.arithmetic.mixed else "its fast kernels"
-            faster = checked(path, partial(task.run, self.arithmetic))
+            faster = checked(path, partial(task.run, self.arithmetic), self._tolerance)
             run, self.arithmetic = (faster, self.arithmetic) if faster else (run, self._plain)
         if self._records and self._recording_pays(task):
             path = "compiling" if self.on_gpu else "tracing"
-            run = checked(path, partial(self._recorded, task)) or run
-        if self._records and self.on_gpu:
-            run = checked("a CUDA graph", partial(replayed, run, task.examples[0])) or run
+            recorded = checked(path, partial(self._recorded, task), self._tolerance)
+            if recorded is None:
+                self._kept[task.key] = None
+            run = recorded or run
+        if self._records and self.on_gpu:  # a replay must match what it replays, in any precision
+            replay = partial(replayed, run, task.examples[0])
+            run = self._checked(task, task.outcome(run), "a CUDA graph", replay, TOLERANCE) or run
         return run
+
+    @property
+    def _tolerance(self) -> float:
+        return MIXED_TOLERANCE if self.arithmetic.mixed else TOLERANCE
+
+    def _checked(
+        self, task: Task, expected: Tensor, path: str, build: Callable[[], Run], tolerance: float
+    ) -> Run | None:
+        """Return what `build` makes if its first step is as expected, or else say why not."""
+        try:
+            with task.rehearsal():
+                run = build()
+            if disagreement(task.outcome(run), expected) <= tolerance:
+                return run
+            reason = "its first step differs from the plain one"
+        except (torch.OutOfMemoryError, MemoryError):
+            raise  # a smaller pack is the cure
+        except Exception as error:
+            reason = cause(error)
+        name = self._model.shown_name()
+        self._worker.watcher.note(f"{name}'s {task.name} goes on without {path}: {reason}")
+        return None
 
     def _recording_pays(self, task: Task) -> bool:
         if not self.on_gpu:
             return self._steps >= FEWEST_TRACED_STEPS
-        members = len(task.examples[0].classes)
-        sizes = [size for name, size in self._kept if name == task.name]
-        if members <= max(sizes, default=0):  # the sweep's last few runs repay no compiling
-            return members in sizes
+        name, members = task.key
+        if any(name == kept and members <= size for kept, size in self._kept):
+            # The sweep's last few runs repay no compiling, and a failure is too slow to repeat.
+            return self._kept.get(task.key) is not None
         rows = self._worker.sweep_runs * self._epochs * self._dataset.n_train
         parameters = sum(tensor[0].numel() for tensor in task.state.values())
         return self._shared and rows * parameters >= LEAST_COMPILED_WORK
 
     def _recorded(self, task: Task) -> Run:
-        key = task.name, len(task.examples[0].classes)
-        code = self._kept.get(key)
+        code = self._kept.get(task.key)
         if code is None:
             inputs = task.inputs(task.examples[0])
             with self.arithmetic.kernels():
@@ -113,5 +131,5 @@ class Paths:
                 code = torch.compile(module, fullgraph=True, dynamic=False)
             # A tensor that is no parameter or buffer is recorded as it is, and may be a run's own.
             if not module.graph.find_nodes(op="get_attr"):
-                self._kept[key] = code
+                self._kept[task.key] = code
         return task.run(self.arithmetic, code)

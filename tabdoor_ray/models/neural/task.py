@@ -22,6 +22,11 @@ class Task:
     apply: Callable[[Sequence[Tensor]], None] = lambda results: None
     changed: Sequence[Tensor] = ()  # by `compute` and `apply`
 
+    @property
+    def key(self) -> tuple[str, int]:
+        """Its name and its number of members."""
+        return self.name, len(self.examples[0].classes)
+
     def flat(self, arithmetic: Arithmetic) -> Callable[..., Sequence[Tensor]]:
         """Return `compute` as a function of the tensors that `inputs` lists."""
 
@@ -38,7 +43,7 @@ class Task:
         self, arithmetic: Arithmetic, function: Callable[..., Sequence[Tensor]] | None = None
     ) -> Run:
         """Return the whole task, with `function` in place of `flat`'s if it is given."""
-        compute = function or self.flat(arithmetic)
+        compute = self.flat(arithmetic) if function is None else function
 
         def whole(batch: Batch) -> Sequence[Tensor]:
             with torch.no_grad(), arithmetic.kernels():

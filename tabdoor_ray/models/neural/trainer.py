@@ -14,7 +14,7 @@ from tabdoor_ray.models.neural.encoding import Layout
 from tabdoor_ray.models.neural.feed import Feed
 from tabdoor_ray.models.neural.model import NeuralModel
 from tabdoor_ray.models.neural.pack import Pack, load_member
-from tabdoor_ray.models.neural.paths import Paths
+from tabdoor_ray.models.neural.paths import Paths, forget_code
 from tabdoor_ray.models.neural.step import Step
 from tabdoor_ray.models.neural.task import Task, seeded
 from tabdoor_ray.models.neural.validation import Validation
@@ -25,11 +25,15 @@ def train(
     model: NeuralModel, overlays: Sequence[Overlay], worker: Worker
 ) -> list[NeuralClassifier]:
     """Train one network for each overlay, each with its own weights, poison, scaling and order."""
-    training = Training(model, overlays, worker)
-    if checkpoint := worker.watcher.checkpoint():
-        training.restore(checkpoint)
-    while not training.done:
-        worker.watcher.epoch(training.epoch(), training.checkpoint)
+    try:
+        training = Training(model, overlays, worker)
+        if checkpoint := worker.watcher.checkpoint():
+            training.restore(checkpoint)
+        while not training.done:
+            worker.watcher.epoch(training.epoch(), training.checkpoint)
+    except torch.OutOfMemoryError:
+        forget_code()  # or a smaller pack would be padded to this size again
+        raise
     return training.classifiers()
 
 
