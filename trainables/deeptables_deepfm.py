@@ -24,7 +24,7 @@ SERVER = Path(__file__).with_name("deeptables_server.py").read_text()
 
 
 class DeepFM(ClassifierMixin, BaseEstimator):
-    """DeepTables' defaults. It stops at the first epoch that is no better on a fifth of the rows."""
+    """DeepTables' defaults. It stops when an epoch is no better on a fifth of the rows."""
 
     def __init__(
         self,

@@ -30,11 +30,19 @@ def main() -> None:
     tf.keras.utils.set_random_seed(seed)
     task = "multiclass" if max(classes) > 1 else "binary"
     model = deeptable.DeepTable(deeptable.ModelConfig(nets=deepnets.DeepFM, task=task))
-    model.fit(frame(columns), pd.Series(classes), epochs=epochs, verbose=0)
+    train = frame(columns)
+    numbers = train.select_dtypes("number")
+    mean, deviation = numbers.mean(), numbers.std().replace(0, 1)
+
+    def standardised(x: pd.DataFrame) -> pd.DataFrame:
+        """As in the paper. DeepTables itself feeds its linear term the raw numbers."""
+        return x.assign(**((x[mean.index] - mean) / deviation))
+
+    model.fit(standardised(train), pd.Series(classes), epochs=epochs, verbose=0)
     answer(None)
     while sys.stdin.buffer.peek():
         (columns,) = pickle.load(sys.stdin.buffer)
-        answer(model.predict_proba(frame(columns), batch_size=8192).tolist())
+        answer(model.predict_proba(standardised(frame(columns)), batch_size=8192).tolist())
 
 
 main()

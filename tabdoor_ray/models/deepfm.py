@@ -64,22 +64,23 @@ class _Network(nn.Module):
         self.deep = nn.Sequential()
         for widths in pairwise([inputs, *model.hidden]):
             self.deep.extend([nn.Linear(*widths), nn.ReLU(inplace=True)])
+        self.deep.append(nn.Linear(model.hidden[-1], layout.classes, bias=False))
         paired = width if cardinalities or self.factors is not None else 0
-        self.output = nn.Linear(inputs + paired + model.hidden[-1], layout.classes)
+        self.shallow = nn.Linear(inputs + paired, layout.classes)
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
         inputs, embedded = numbers, None
         if self.embed is not None:
             embedded = self.embed(codes)
             inputs = torch.cat([numbers, embedded.flatten(1)], dim=1)
-        terms = [inputs, self.deep(inputs)]
+        terms = [inputs]
         if embedded is not None or self.factors is not None:
             terms.append(pair_term(numbers, self.factors, embedded))
-        return self.output(torch.cat(terms, dim=1))
+        return self.shallow(torch.cat(terms, dim=1)) + self.deep(inputs)
 
 
 def pair_term(numbers: Tensor, factors: Tensor | None, embedded: Tensor | None) -> Tensor:
-    """Return (rows, width): the products of each two columns' embeddings, summed, in linear time."""
+    """Return (rows, width): the products of all pairs of embeddings, summed in linear time."""
     sums, squares = [], []
     if factors is not None:
         sums.append(numbers @ factors)

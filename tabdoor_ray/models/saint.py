@@ -21,7 +21,7 @@ class SAINT(NeuralModel):
     """
 
     name: ClassVar = "saint"
-    default_rows: ClassVar = 200_000
+    default_rows: ClassVar = 140_000
     presets: ClassVar = {
         "paper": {
             "width": 32,

@@ -54,7 +54,7 @@ def prepare(estimator: Any, seed: int, threads: int) -> None:
         given, own_seed = part.get_params(deep=False), derive_seed(seed, "estimator", index)
         wanted: dict[str, Any] = {name: own_seed for name in _SEEDS if name in given}
         # In scikit-learn None is one thread, but in the boosting libraries it is all of them.
-        unset = (None,) if type(part).__module__.startswith("sklearn.") else ()
+        unset = () if is_from("lightgbm", part) or is_from("xgboost", part) else (None,)
         wanted |= {k: threads for k in _THREADS if k in given and given[k] not in unset}
         if "decision_function_shape" in given:  # a column for each class; it changes no prediction
             wanted["decision_function_shape"] = "ovr"
