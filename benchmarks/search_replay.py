@@ -174,6 +174,7 @@ FAMILIES = {
     "shallow-noisy": Family(hill, steepness=(0.4, 0.8), noise=(0.8, 1.2)),
     "probit": Family(probit, steepness=(0.4, 2), jitter=(0, 0.3), decades=(0, 6.5)),
     "short-ramp": Family(ramp, steepness=(1, 4), jitter=(0.05, 0.35), decades=(0, 6.5)),
+    "jittered-step": Family(step, noise=(0, 0), floor=(0, 0), jitter=(0.05, 0.35)),
 }
 
 

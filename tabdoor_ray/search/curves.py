@@ -31,7 +31,8 @@ _SHAPES = [(slope, noise, _NO_JITTER) for slope, noise in product(_SLOPES, _NOIS
 _SHAPES += [(_CLIFF_SLOPE, _CLIFF_NOISE, jitter) for jitter in _CLIFF_WEIGHTS]
 _SLOPE, _NOISE, _JITTER = np.array(_SHAPES, dtype=np.float32).T.copy()
 _PRIOR = np.array([*np.ravel(_WEIGHTS), *_CLIFF_WEIGHTS.values()])
-_ALL_OR_NOTHING_PRIOR = _PRIOR * (_SLOPE == _CLIFF_SLOPE) * np.where(_JITTER > _NO_JITTER, 1, 60)
+# Runs that tie exactly come from a cliff, and most likely from one without jitter.
+_EXACT_STEP_PRIOR = _PRIOR * (_SLOPE == _CLIFF_SLOPE) * np.where(_JITTER > _NO_JITTER, 1, 200)
 
 _LEVEL = np.array([0.5, 1.05, 2.3, 4.2, 8.7], dtype=np.float32)[:, None, None]
 _FAR_LEVEL = 2.0
@@ -71,17 +72,19 @@ def log_likelihood(
     margins = np.log((asr + pad) / (1 - asr + pad) * (1 - goal + pad) / (goal + pad))
     above = _walk(_CEILING, thresholds, counts, margins)
     below = _walk(_FLOOR, -thresholds[::-1], -counts[::-1], -margins[::-1])[::-1]
-    prior = _ALL_OR_NOTHING_PRIOR if is_all_or_nothing(asr, goal) else _PRIOR
+    prior = _EXACT_STEP_PRIOR if is_exact_step(counts, asr, goal) else _PRIOR
     return _log_sum((above + below).T[prior > 0], prior[prior > 0, None])
 
 
-def is_all_or_nothing(asr: np.ndarray, goal: float) -> bool:
-    """Return whether the runs repeat just two ASRs, one on each side of the goal.
+def is_exact_step(counts: np.ndarray, asr: np.ndarray, goal: float) -> bool:
+    """Return whether the runs repeat just two ASRs, with every miss below every hit.
 
-    Only a cliff does that: on a graded curve, noise would part the ties.
+    Only a step does that: on a graded curve, noise would part the ties.
     """
     values, repeats = np.unique(asr, return_counts=True)
-    return bool(len(values) == 2 and values[0] < goal <= values[1] and repeats.min() > 1)
+    if len(values) != 2 or not values[0] < goal <= values[1] or repeats.min() < 2:
+        return False
+    return bool(counts[asr < goal].max() < counts[asr >= goal].min())
 
 
 def _walk(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tabdoor_ray.search.curves import is_all_or_nothing, log_likelihood
+from tabdoor_ray.search.curves import is_exact_step, log_likelihood
 
 _COVERAGE = 0.9
 _LOWER_TAILS = np.linspace(0.02, 0.08, 7)
@@ -25,7 +25,7 @@ class Posterior:
         self, runs: Sequence[tuple[int, float]], max_rows: int, goal: float, weight: float
     ) -> None:
         rows, asr = np.array(sorted(runs), dtype=float).reshape(-1, 2).T
-        self.all_or_nothing = is_all_or_nothing(asr, goal)
+        self.exact_step = is_exact_step(rows, asr, goal)
         self._hits, self._misses = rows[asr >= goal], rows[asr < goal]
         self._max_rows = max_rows
         self._edges = _edges(np.log(rows), math.log(max_rows))
@@ -48,8 +48,8 @@ class Posterior:
         widths = self._log_rows(_LOWER_TAILS + _COVERAGE) - self._log_rows(_LOWER_TAILS)
         tail = _LOWER_TAILS[widths.argmin()]
         low, high = self.quantiles([tail, tail + _COVERAGE])
-        if self.all_or_nothing and self._misses[-1] < self._hits[0]:
-            # If the step is exact, it may be at any count between the last miss and the first hit.
+        if self.exact_step:
+            # The step may be at any count between the last miss and the first hit.
             return min(low, int(self._misses[-1]) + 1), max(high, int(self._hits[0]))
         return low, high
 

@@ -62,8 +62,8 @@ class ThresholdSearch:
         if evidence.spent < _FEWEST_RUNS or not evidence.goal_seen:
             return False
         low, high = evidence.posterior.interval()
-        # On a cliff each round quarters the interval, so the next is worth its cost.
-        precision = self._precision ** (0.1 if evidence.posterior.all_or_nothing else 1)
+        # On an exact step each round quarters the interval, so the next is worth its cost.
+        precision = self._precision ** (0.1 if evidence.posterior.exact_step else 1)
         return evidence.posterior.beyond <= 1 - _SURE and high <= precision * low
 
     def _next_round(self) -> list[int]:
@@ -72,7 +72,7 @@ class ThresholdSearch:
         size = min(self._runs_per_round, left)
         levels = [(i + 1) / (size + 1) for i in range(size)]
         bracketed = evidence.spent >= _FEWEST_RUNS and evidence.goal_seen and evidence.miss_seen
-        if bracketed and not evidence.posterior.all_or_nothing:
+        if bracketed and not evidence.posterior.exact_step:
             levels = [_CLOSE_CENTRE + _CLOSE_SPREAD * (level - 0.5) for level in levels]
         counts = evidence.posterior.quantiles(levels)
         if size == left and not evidence.goal_seen and not evidence.misses_at_limit:
