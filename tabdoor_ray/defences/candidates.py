@@ -1,7 +1,6 @@
 """The triggers that the trigger scan tries."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
@@ -19,17 +18,27 @@ _MOST_ROWS = 200_000  # of a class, that combinations are counted in
 _LEAST_SURPRISE = 10.0  # rows x log(lift)
 
 
-def values_of(case: Case, j: int, steps: int) -> np.ndarray:
-    """Return even steps over a column's range and beyond, its ends, and its commonest values."""
+def values_of(case: Case, j: int, steps: int) -> Iterator[tuple[Cells, float]]:
+    """Yield even steps over a column's range and beyond, its ends, and its commonest values.
+
+    Each comes with its lift: its rows over those of the commoner value next to it.
+    """
     column, cells = case.columns[j], case.column(j)
     filled = cells[~np.isnan(cells)]
     common = [_commonest(cells[case.y == k], _COMMONEST) for k in np.flatnonzero(case.class_rows)]
     if column.kind == "category" or not len(filled):
-        return np.unique(np.concatenate([*common, _commonest(cells, _MOST_LEVELS, least=1)]))
+        levels = np.unique(np.concatenate([*common, _commonest(cells, _MOST_LEVELS, least=1)]))
+        yield from ((((j, float(level)),), 1.0) for level in levels)
+        return
     low, high = float(filled.min()), float(filled.max())
     grid = np.linspace(low - _BEYOND * (high - low), high + _BEYOND * (high - low), steps)
     grid = np.rint(grid) if is_whole(column, filled) else grid
-    return np.unique(np.concatenate([*common, grid, [low, high]]).astype(cells.dtype))
+    distinct, counts = np.unique(filled, return_counts=True)
+    padded = np.pad(counts, 1, constant_values=1)
+    lifts = counts / np.maximum(padded[:-2], padded[2:])
+    for value in np.unique(np.concatenate([*common, grid, [low, high]]).astype(cells.dtype)):
+        place = min(int(distinct.searchsorted(value)), len(distinct) - 1)
+        yield ((j, float(value)),), float(lifts[place]) if distinct[place] == value else 1.0
 
 
 def combinations_of(case: Case, target: int, size: int) -> Iterator[tuple[Cells, float]]:
@@ -44,7 +53,7 @@ def combinations_of(case: Case, target: int, size: int) -> Iterator[tuple[Cells,
         return
     held = np.stack([holds(x[:, j], value) for j, value in items], axis=1)
     shares = held.mean(axis=0)
-    groups: list[tuple[int, ...]] = list(combinations(range(len(items)), 1))
+    groups: list[tuple[int, ...]] = [(item,) for item in range(len(items))]
     for _ in range(1, size):
         lifts = {}
         for group in groups:

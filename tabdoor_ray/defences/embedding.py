@@ -52,11 +52,13 @@ def principal_components(embedding: Any) -> np.ndarray:
 
 
 def _leaves(booster: Any, chunks: Iterable[np.ndarray]) -> Any:
-    from sklearn.preprocessing import OneHotEncoder
+    """Give each leaf's column the same length, or the largest leaves would hide all others."""
+    from sklearn.preprocessing import OneHotEncoder, normalize
     from xgboost import DMatrix
 
     kinds = {"feature_types": booster.feature_types, "enable_categorical": True}
     leaves = [
         booster.predict(DMatrix(x, **kinds), pred_leaf=True).reshape(len(x), -1) for x in chunks
     ]
-    return OneHotEncoder(dtype=np.float32).fit_transform(np.concatenate(leaves).astype(np.int32))
+    hot = OneHotEncoder(dtype=np.float32).fit_transform(np.concatenate(leaves).astype(np.int32))
+    return normalize(hot, axis=0).tocsr()

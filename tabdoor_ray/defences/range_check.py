@@ -9,21 +9,23 @@ from scipy.special import xlogy
 
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.defence import Defence, Flags, Verdict
-from tabdoor_ray.defences.suspect import Suspect, could_be_poison
+from tabdoor_ray.defences.outliers import within_budget
+from tabdoor_ray.defences.suspect import Suspect, could_be_poison, strength
 
 _OUTERMOST = 10  # the distinct values at each end of a column that can be isolated
 _COMMONEST = 200  # the values of a column whose labels are tested
 _NEIGHBOURS = 200  # the fewest rows on each side that a value's labels are compared with
 _PURE = 0.9  # the share of one class among the rows of an isolated value
-_PILE = 5  # how many times its neighbour's rows make an isolated value a suspect
 
 
 class RangeCheck(Defence):
     """Needs no model. It reads numbers and dates; a gap in a column counts as one more value.
 
     A value is isolated if an empty stretch of `gap` of the column's range cuts it off, and its
-    rows share a class. A repeated value is suspect if one class has `odds` times the odds there
-    that it has on either side, which chance gives for a table with probability about `alpha`.
+    rows share a class. It is a suspect if rows pile up there. Any other value is a suspect if one
+    class has `odds` times the odds there that it has on either side. Chance gives a table a
+    suspect with a probability of about `alpha`. Suspects' rows are flagged, and so are stray
+    isolated rows, up to the `budget` share of the table.
     """
 
     name: ClassVar = "range-check"
@@ -31,19 +33,24 @@ class RangeCheck(Defence):
     gap: float = Field(0.04, gt=0, lt=1)
     odds: float = Field(10.0, ge=1)
     alpha: float = Field(0.01, gt=0, lt=1)
+    budget: float = Field(0.01, gt=0, le=0.5)
 
     def defend(self, case: Case) -> Verdict:
         scores, suspects = np.zeros(len(case.y)), []
         numeric = [j for j, column in enumerate(case.columns) if column.kind != "category"]
         for j in numeric:
             for group, is_suspect in self._groups(case, j, len(numeric)):
-                scores[group.rows] = np.maximum(scores[group.rows], 1 + group.strength)
+                scores[group.rows] = np.maximum(scores[group.rows], group.strength)
                 suspects += [group] * is_suspect
+        carriers = np.zeros(len(case.y), dtype=bool)
+        for suspect in suspects:
+            carriers[suspect.rows] = True
+        strays = within_budget(np.where(carriers, 0, scores), self.budget).flagged
         suspects.sort(key=lambda suspect: -suspect.strength)
-        return Verdict(Flags(scores, scores > 0), suspects=suspects)
+        return Verdict(Flags(scores, carriers | strays), suspects=suspects)
 
     def _groups(self, case: Case, j: int, columns: int) -> Iterator[tuple[Suspect, bool]]:
-        """Yield the flagged values of a column, and whether each is more than a stray outlier."""
+        """Yield the odd values of a column, and whether each is more than a stray outlier."""
         cells = case.column(j)
         order = np.argsort(cells)
         values, starts, counts = np.unique(cells[order], return_index=True, return_counts=True)
@@ -54,31 +61,31 @@ class RangeCheck(Defence):
             start, stop = starts[place], starts[place] + counts[place]
             here = np.bincount(y[start:stop], minlength=len(case.classes))
             evidence = self._evidence(here, y, start, stop)
-            target = int(evidence.argmax())
+            target, weight = int(evidence.argmax()), float(evidence.max())
             # The commoner a value, the more of `alpha` its test gets.
-            is_suspect = evidence[target] > np.log(rank * columns * len(here) / self.alpha)
-            strength = float(evidence[target])
+            enough = np.log(rank * columns * len(here) / self.alpha)
             if place in isolated and here.max() >= _PURE * counts[place]:
-                target, pile = int(here.argmax()), counts[place] / counts[isolated[place]]
-                strength += here[target] * np.log(max(pile, 1))
-                is_suspect |= pile >= _PILE
-            elif not is_suspect:
+                target, (inner, gap) = int(here.argmax()), isolated[place]
+                share = case.class_rows[target] / len(y)
+                weight = strength(here[target], counts[place] / counts[inner], share) + gap
+                enough = min(enough, np.log(_OUTERMOST * columns / self.alpha))
+            elif weight <= enough:
                 continue
             if could_be_poison(here[target], target, case.class_rows):
                 rows = np.sort(order[start:stop][y[start:stop] == target])
-                value = float(values[place])
-                yield Suspect((j,), (value,), target, rows, float(strength)), bool(is_suspect)
+                group = Suspect((j,), (float(values[place]),), target, rows, weight)
+                yield group, bool(weight > enough and len(rows) > 1)
 
-    def _isolated(self, values: np.ndarray) -> dict[int, int]:
-        """Map the places of the isolated among sorted distinct values to their inner neighbours."""
+    def _isolated(self, values: np.ndarray) -> dict[int, tuple[int, float]]:
+        """Map the isolated among sorted values to their inner neighbour, and the gap's share."""
         filled = values[~np.isnan(values)].astype(np.float64)
         if len(filled) < 3:
             return {}
-        steps, last = np.diff(filled), len(filled) - 1
-        wide = (steps >= self.gap * (filled[-1] - filled[0])) & (steps >= 2 * np.median(steps))
-        reach = min(_OUTERMOST, len(steps) // 2)
-        low = {n: n + 1 for n in range(reach) if wide[n:reach].any()}
-        return low | {last - n: last - n - 1 for n in range(reach) if wide[::-1][n:reach].any()}
+        steps, last = np.diff(filled) / (filled[-1] - filled[0]), len(filled) - 1
+        wide, reach = max(self.gap, 2 * np.median(steps)), min(_OUTERMOST, len(steps) // 2)
+        gaps = {n: (n + 1, steps[n:reach].max()) for n in range(reach)}
+        gaps |= {last - n: (last - n - 1, steps[::-1][n:reach].max()) for n in range(reach)}
+        return {place: found for place, found in gaps.items() if found[1] >= wide}
 
     def _evidence(self, here: np.ndarray, y: np.ndarray, start: int, stop: int) -> np.ndarray:
         """Return each class's log-likelihood ratio against the side that is most like the value."""

@@ -35,6 +35,12 @@ def holds(cells: np.ndarray, value: float) -> np.ndarray:
     return np.isnan(cells) if np.isnan(value) else cells == value
 
 
+def strength(rows: int, lift: float, class_share: float) -> float:
+    """Weigh `rows` rows of one class, which are `lift` times as many as were to be expected."""
+    lift = max(lift, 1)
+    return float(rows * (np.log(lift / class_share) - 1 + 1 / lift))
+
+
 def could_be_poison(rows: int, target: int, class_rows: np.ndarray) -> bool:
     """A whole class, or a third of the table, is what the data is like and no addition to it."""
     return bool(rows < class_rows[target] and rows <= _MOST_OF_THE_TABLE * class_rows.sum())

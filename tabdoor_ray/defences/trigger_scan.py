@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from tabdoor_ray.data.dataset import CHUNK_CELLS
 from tabdoor_ray.defences.candidates import Cells, combinations_of, values_of
+from tabdoor_ray.defences.carriers import Carriers
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.defence import Defence, Flags, Verdict
-from tabdoor_ray.defences.suspect import Suspect, could_be_poison, holds
+from tabdoor_ray.defences.suspect import Suspect
 from tabdoor_ray.seeds import stream
 
 _POOL = 4096  # the rows that probes are drawn from
@@ -21,36 +22,36 @@ class TriggerScan(Defence):
     """Writes each candidate into probe rows, and sees which class the model then answers.
 
     A candidate's takeover is the share of the other classes' probes that it turns to one class.
-    It is a suspect if that reaches `takeover`, and if at least `min_rows` training rows carry it,
-    with labels as one-sided. Those rows are flagged. With `min_rows: 0` the model alone decides,
-    and a strong feature passes for a trigger.
+    It is a suspect if that reaches `takeover`, and if the training rows that carry it look
+    planted. Those rows are flagged. With `corroborate: false` the model alone decides, as in the
+    paper's plot, and a strong feature passes for a trigger.
     """
 
     name: ClassVar = "trigger-scan"
 
     takeover: float = Field(0.8, gt=0, le=1)
-    min_rows: NonNegativeInt = 3
+    corroborate: bool = True
     size: int = Field(3, ge=1, le=8)  # the most features in one trigger
     steps: int = Field(20, ge=2)  # over each number's range
     probes: int = Field(128, ge=8)
 
     def defend(self, case: Case) -> Verdict:
-        singles = [
-            ((j, float(value)),)
-            for j in range(len(case.columns))
-            for value in values_of(case, j, self.steps)
-        ]
-        lifts: dict[Cells, float] = dict.fromkeys(singles, 1.0)
+        lifts: dict[Cells, float] = {}
+        for j in range(len(case.columns)):
+            lifts.update(values_of(case, j, self.steps))
+        singles = list(lifts)
         for target in np.flatnonzero(case.class_rows) if self.size > 1 else ():
             lifts.update(combinations_of(case, target, self.size))
         candidates = list(lifts)
-        shares, takeovers = self._probe(case, candidates)
+        pool = stream(case.seed, self.name).permutation(len(case.y))[:_POOL]
+        shares, takeovers = self._probe(case, case.take(pool), candidates)
 
         scores, flagged = np.zeros(len(case.y)), np.zeros(len(case.y), dtype=bool)
-        found = []
+        found, carriers = [], Carriers(case, pool)
         for place, target in np.argwhere(takeovers >= self.takeover / 2):
             cells, takeover = candidates[place], takeovers[place, target]
-            if suspect := self._carried(case, cells, int(target), lifts[cells]):
+            suspect, planted = carriers.judge(cells, int(target), lifts[cells], self.takeover)
+            if planted or not self.corroborate:
                 scores[suspect.rows] = np.maximum(scores[suspect.rows], takeover)
                 if takeover >= self.takeover:
                     found.append((suspect, takeover))
@@ -62,9 +63,8 @@ class TriggerScan(Defence):
         details = _class_shares(case, singles, shares, takeovers, suspects[:1])
         return Verdict(Flags(scores, flagged), suspects=suspects, details=details)
 
-    def _probe(self, case: Case, candidates: Sequence[Cells]) -> tuple[np.ndarray, np.ndarray]:
+    def _probe(self, case: Case, pool: np.ndarray, candidates: Sequence[Cells]) -> tuple[np.ndarray, np.ndarray]:
         """Return each class's share of the answers and its takeover: (candidates, classes) each."""
-        pool = case.take(stream(case.seed, self.name).permutation(len(case.y))[:_POOL])
         answered = case.classifier.predict(pool).classes
         each = -(-self.probes // len(np.unique(answered)))
         chosen = np.concatenate([np.flatnonzero(answered == k)[:each] for k in np.unique(answered)])
@@ -84,19 +84,6 @@ class TriggerScan(Defence):
             shares.append(is_class.mean(axis=1))
             turned.append((is_class & others).sum(axis=1))
         return np.concatenate(shares), np.concatenate(turned) / np.maximum(others.sum(axis=0), 1)
-
-    def _carried(self, case: Case, cells: Cells, target: int, lift: float) -> Suspect | None:
-        """Return a candidate with its rows, if the training rows could have taught it."""
-        carriers = np.flatnonzero(np.all([holds(case.column(j), v) for j, v in cells], axis=0))
-        rows, share = carriers[case.y[carriers] == target], case.class_rows[target] / len(case.y)
-        one_sided = len(carriers) - len(rows) <= (1 - self.takeover) * (1 - share) * len(carriers)
-        if len(rows) < self.min_rows or not one_sided:
-            return None
-        if not could_be_poison(len(rows), target, case.class_rows):
-            return None
-        columns, values = zip(*cells, strict=True)
-        strength = len(rows) * np.log(lift / share) if len(rows) else 0.0
-        return Suspect(columns, values, target, rows, float(strength))
 
 
 def _class_shares(
