@@ -1,16 +1,41 @@
-"""The entries of a sweep's `datasets`."""
+"""The entries of a sweep's `datasets`: tables, and texts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from itertools import product
 from typing import Any
 
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.load import load_dataset
 from tabdoor_ray.data.spec import DataSpec
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.text.load import load_texts
+from tabdoor_ray.text.spec import TextSpec
+
+Spec = DataSpec | TextSpec
 
 
-def parse_dataset(given: Any) -> DataSpec:
-    return DataSpec.parse(given)
+def parse_dataset(given: Any) -> Spec:
+    is_text = isinstance(given, Mapping) and "text" in given
+    return TextSpec.parse(given) if is_text else DataSpec.parse(given)
 
 
-def load(spec: DataSpec, seed: int, start_ray: Callable[[], None]) -> Dataset:
+def load(spec: Spec, seed: int, start_ray: Callable[[], None]) -> Dataset:
+    if isinstance(spec, TextSpec):
+        return load_texts(spec, seed)
     return load_dataset(spec, seed, start_ray)
+
+
+def check_kinds(specs: Iterable[Spec], parts: Iterable[object]) -> None:
+    """Refuse a model, attack or defence that is made for the other kind of dataset."""
+    for spec, part in product(specs, parts):
+        name = getattr(part, "name", type(part).__name__.lower())
+        is_text, reads_text = isinstance(spec, TextSpec), getattr(part, "reads_text", False)
+        if is_text and not reads_text:
+            raise UserError(
+                f"{name} is for tables, and {spec.name or 'the dataset'} is text. Text takes the "
+                "model transformer, triggers such as badnets, and the defences onion and rap."
+            )
+        if reads_text and not is_text:
+            raise UserError(
+                f"{name} is for text. Name the column of texts under the dataset's `text` key."
+            )

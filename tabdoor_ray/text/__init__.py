@@ -1,0 +1,1 @@
+"""Text: a kind of dataset, with its own triggers, models and defences."""

@@ -1,0 +1,69 @@
+"""From a specification to a text dataset."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tabdoor_ray.data.column import Column
+from tabdoor_ray.data.labels import (
+    MAX_CLASSES,
+    MIN_ROWS,
+    check_classes,
+    check_train_rows,
+    find_target,
+)
+from tabdoor_ray.data.spec import Value
+from tabdoor_ray.data.split import draw, split
+from tabdoor_ray.errors import UserError
+from tabdoor_ray.text.dataset import TextDataset, Version
+from tabdoor_ray.text.read import read_texts
+from tabdoor_ray.text.spec import TextSpec
+
+
+def load_texts(spec: TextSpec, seed: int) -> TextDataset:
+    """A part that the source lacks is cut from its training rows, as for a table."""
+    is_path = isinstance(spec.source, str | os.PathLike)
+    path = Path(spec.source).expanduser().resolve() if is_path else None
+    rows = read_texts(path or spec.source, spec)
+    classes, y = _classes(rows["label"], spec)
+    ids = draw(y, None, False, seed)
+    order, n_train, n_validation = split(y[ids], rows["part"].to_numpy()[ids], seed)
+    train, validation, test = np.split(ids[order], [n_train, n_train + n_validation])
+    notes = check_classes(spec.label, classes, y[ids[order]], n_train, n_validation)
+    if spec.train_rows:
+        check_train_rows(spec.train_rows, y[train])
+    train, test = train[: spec.train_rows], test[: spec.test_rows]
+    ids = np.concatenate([train, validation, test])
+
+    clean = Version(rows["text"].to_numpy()[ids].tolist())
+    return TextDataset(
+        name=spec.name or (path.name.split(".")[0] if path else "texts"),
+        columns=(Column("row", "integer"), Column(spec.text, "integer")),
+        x=np.stack([np.arange(len(ids)), np.full(len(ids), clean.code)], axis=1, dtype=np.float64),
+        y=y[ids],
+        label=spec.label,
+        classes=classes,
+        target=find_target(spec.label, classes, spec.target, y[test]),
+        n_train=len(train),
+        n_validation=n_validation,
+        source_rows=ids,
+        notes=tuple(notes),
+        spec=spec.model_copy(update={"source": path}),
+        versions={clean.code: clean},
+    )
+
+
+def _classes(labels: pd.Series, spec: TextSpec) -> tuple[tuple[Value, ...], np.ndarray]:
+    if len(labels) < MIN_ROWS:
+        raise UserError(f"An audit needs at least {MIN_ROWS} rows, and has {len(labels)}.")
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels.unique())
+    y, classes = pd.factorize(labels.astype(int) if whole else labels, sort=True)
+    if len(classes) > min(MAX_CLASSES, len(labels) / 2):
+        raise UserError(
+            f"A label is one of at most {MAX_CLASSES:,} classes that repeat, but {spec.label!r} "
+            f"has {len(classes):,} different values. Check `label`."
+        )
+    return tuple(classes.tolist()), y.astype(np.int16)
