@@ -20,7 +20,7 @@ from tabdoor_ray.data.spec import DataSpec
 from tabdoor_ray.engine.cluster import Cluster
 from tabdoor_ray.models.model import Worker
 from tabdoor_ray.models.xgboost import XGBoost
-from tabdoor_ray.scan import scan
+from tabdoor_ray.scanning import scan
 
 TABLES = {
     "adult.data.gz": {"label": 14, "target": ">50K"},

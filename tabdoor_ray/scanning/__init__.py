@@ -1,14 +1,10 @@
-"""Looking for poison in a table, with no attack run.
-
-The function shares this package's name, so `tabdoor_ray` must import it eagerly: a later first
-import of the package would take its place. That is why nothing heavy is imported here.
-"""
+"""Looking for poison in a table, with no attack run."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tabdoor_ray.scan.findings import Findings
+    from tabdoor_ray.scanning.findings import Findings
 
 
 def scan(
@@ -25,6 +21,6 @@ def scan(
     `data` is a data frame, a file or the name of a built-in dataset. `model` is trained on it
     once, for the `defences` to look into. `data_options` say how the table is read, as in `audit`.
     """
-    from tabdoor_ray.scan.examine import examine
+    from tabdoor_ray.scanning.examine import examine
 
     return examine(data, label, model, defences, seed, data_options)

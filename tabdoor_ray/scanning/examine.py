@@ -18,7 +18,7 @@ from tabdoor_ray.engine.cluster import Cluster
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.models import parse_model
 from tabdoor_ray.models.model import Worker
-from tabdoor_ray.scan.findings import Findings
+from tabdoor_ray.scanning.findings import Findings
 from tabdoor_ray.settings import Settings
 from tabdoor_ray.sweep.variants import expand, labelled
 
