@@ -9,6 +9,7 @@ from tabdoor_ray.engine.resources import Shape
 from tabdoor_ray.engine.study import Study
 from tabdoor_ray.engine.train import train_pack
 from tabdoor_ray.models.model import Worker
+from tabdoor_ray.seeds import derive_seed
 from tabdoor_ray.sweep.sweep import Sweep
 from tests.engine.planted import table
 
@@ -26,6 +27,15 @@ def settings(features=("a", "b", "c"), frame=None, model=None, **more):
         "models": {"name": PLUGIN, **(model or {})},
         "triggers": {"features": list(features)},
     } | more
+
+
+def trained(log):
+    """Return the seed of each poisoned fit that `Planted` has logged."""
+    return log.read_text().split()
+
+
+def times_trained(log, run_seed):
+    return trained(log).count(str(derive_seed(int(run_seed), "estimator", 0)))
 
 
 def without_ray(given, records=None, shuffle=0, most_packs=10**9):

@@ -8,13 +8,9 @@ from tabdoor_ray import UserError
 from tabdoor_ray.results import files
 from tabdoor_ray.results.store import Store
 from tests.engine.planted import NEEDS, Planted, table
-from tests.engine.sweeping import UNTIMED, settings, without_ray
+from tests.engine.sweeping import UNTIMED, settings, times_trained, trained, without_ray
 
 pytestmark = pytest.mark.usefixtures("cluster")
-
-
-def trained(log):
-    return log.read_text().split()
 
 
 def test_known_thresholds_come_back_and_repeating_trains_nothing(tmp_path):
@@ -73,7 +69,7 @@ def test_a_budget_and_a_full_disk_lose_nothing(tmp_path, monkeypatch):
     assert len(recorded) == 10
 
     results = tabdoor_ray.run(given, out=out)
-    assert all(trained(log).count(str(seed)) == 1 for seed in recorded)
+    assert {times_trained(log, seed) for seed in recorded} == {1}
     expected = {name: answer["rows"] for name, answer in without_ray(given)[0].items()}
     assert results.thresholds.set_index("feature")["rows"].to_dict() == expected
 
