@@ -29,6 +29,9 @@ class FinePruning(Defence):
     Like the paper, it assumes a sample of rows that are known to be clean. Every layer loses the
     same share: the last before clean validation accuracy has fallen by more than `tolerance`.
     Where one of two classes is rare, accuracy hardly moves, and AUC stands in for it.
+
+    Its details are `pruning`: the lists `shares` (of the neurons pruned) and `validation` (the
+    accuracy or AUC at each, before tuning), and the share `chosen`. Its stages follow `shares`.
     """
 
     name: ClassVar = "fine-pruning"

@@ -13,28 +13,32 @@ from tabdoor_ray.defences.defence import Flags, Verdict
 from tabdoor_ray.models.model import Classifier
 
 _CURVE_VICTIMS = 500
+_BINS = 30
 
 
 def score(
     verdict: Verdict, overlay: Overlay, trigger: Trigger, cutoff: float | None
 ) -> dict[str, Any]:
-    """Return a verdict's entries in a run's record. `cutoff` is the undefended model's."""
-    dataset, scores = overlay.dataset, {}
-    if verdict.rows is not None:
-        scores |= detection(verdict.rows, np.isin(dataset.ids(dataset.train), overlay.rows))
-    if verdict.screen is not None:
-        clean = verdict.screen(dataset.x[dataset.test])
-        triggered = verdict.screen(trigger.apply(dataset.x[victim_rows(dataset)]))
-        both = Flags(*map(np.concatenate, zip(clean, triggered, strict=True)))
-        scores |= detection(both, np.arange(len(both.scores)) >= len(clean.scores))
+    """Return a verdict's entries in a run's record. `cutoff` is the undefended model's.
+
+    Its `details` hold what the defence's own docstring names, and what needs the truth:
+
+    - `histogram`, where rows are scored: `edges` (bins + 1, in the score's units, even in
+      asinh(score)), and the counts of rows that are `clean`, `poisoned` and `flagged` (bins each).
+    - `stages`, for a repair in steps: the lists `cda` and `asr`, with an entry for each step.
+    """
+    dataset, scores, details = overlay.dataset, {}, dict(verdict.details)
+    if judged := _judged(verdict, overlay, trigger):
+        scores |= detection(*judged)
+        details["histogram"] = _histogram(*judged)
     if verdict.suspects is not None:
         scores |= {"alarm": bool(verdict.suspects), "trigger_named": False}
         for first in verdict.suspects[:1]:
             right = first.target == dataset.target and set(first.columns) <= set(trigger.columns)
             scores |= {f"suspect_{key}": value for key, value in first.describe(dataset).items()}
             scores["trigger_named"] = right
-    curve = {"stages": _curve(verdict.stages, overlay, trigger, cutoff)} if verdict.stages else {}
-    details = verdict.details | curve
+    if verdict.stages:
+        details["stages"] = _curve(verdict.stages, overlay, trigger, cutoff)
     return scores | ({"details": details} if details else {})
 
 
@@ -49,6 +53,29 @@ def detection(flags: Flags, poisoned: np.ndarray) -> dict[str, Any]:
         "clean_rows_lost": lost,
         "clean_share_lost": lost / clean if clean else None,
     }
+
+
+def _judged(
+    verdict: Verdict, overlay: Overlay, trigger: Trigger
+) -> tuple[Flags, np.ndarray] | None:
+    """Return the rows that a verdict judges, and which of them carry the trigger."""
+    dataset = overlay.dataset
+    if verdict.rows is not None:
+        return verdict.rows, np.isin(dataset.ids(dataset.train), overlay.rows)
+    if verdict.screen is None:
+        return None
+    clean = verdict.screen(dataset.x[dataset.test])
+    triggered = verdict.screen(trigger.apply(dataset.x[victim_rows(dataset)]))
+    both = Flags(*map(np.concatenate, zip(clean, triggered, strict=True)))
+    return both, np.arange(len(both.scores)) >= len(clean.scores)
+
+
+def _histogram(flags: Flags, poisoned: np.ndarray) -> dict[str, list[float]]:
+    squeezed = np.arcsinh(flags.scores, dtype=np.float64)
+    edges = np.histogram_bin_edges(squeezed, _BINS)
+    groups = {"clean": ~poisoned, "poisoned": poisoned, "flagged": flags.flagged}
+    counts = {name: np.histogram(squeezed[own], edges)[0].tolist() for name, own in groups.items()}
+    return {"edges": [float(f"{edge:.4g}") for edge in np.sinh(edges)], **counts}
 
 
 def _curve(

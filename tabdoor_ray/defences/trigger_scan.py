@@ -25,6 +25,10 @@ class TriggerScan(Defence):
     It is a suspect if that reaches `takeover`, and if the training rows that carry it look
     planted. Those rows are flagged. With `corroborate: false` the model alone decides, as in the
     paper's plot, and a strong feature passes for a trigger.
+
+    Its details are `classes`, and `class_shares`: up to four features, the suspect's first, each
+    with its `feature`, `kind`, `values` (rising; None is a missing cell) and `shares`, which is
+    (classes, values). The probes are equally many of each class that the model answers.
     """
 
     name: ClassVar = "trigger-scan"
@@ -63,7 +67,9 @@ class TriggerScan(Defence):
         details = _class_shares(case, singles, shares, takeovers, suspects[:1])
         return Verdict(Flags(scores, flagged), suspects=suspects, details=details)
 
-    def _probe(self, case: Case, pool: np.ndarray, candidates: Sequence[Cells]) -> tuple[np.ndarray, np.ndarray]:
+    def _probe(
+        self, case: Case, pool: np.ndarray, candidates: Sequence[Cells]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return each class's share of the answers and its takeover: (candidates, classes) each."""
         answered = case.classifier.predict(pool).classes
         each = -(-self.probes // len(np.unique(answered)))
