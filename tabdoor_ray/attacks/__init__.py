@@ -11,6 +11,11 @@ ATTACKS = {
     "tabdoor": "tabdoor_ray.attacks.tabdoor:Tabdoor",
     "catback": "tabdoor_ray.attacks.catback:CatBack",
     "weakest": "tabdoor_ray.attacks.weakest:Weakest",
+    "badnets": "tabdoor_ray.text.insertion:BadNets",
+    "addsent": "tabdoor_ray.text.insertion:AddSent",
+    "ep": "tabdoor_ray.text.insertion:EP",
+    "synbkd": "tabdoor_ray.text.paraphrase:Synbkd",
+    "stylebkd": "tabdoor_ray.text.paraphrase:Stylebkd",
 }
 
 

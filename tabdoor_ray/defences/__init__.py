@@ -13,6 +13,8 @@ DEFENCES = {
     "spectre": "tabdoor_ray.defences.spectre:Spectre",
     "activation-clustering": "tabdoor_ray.defences.clustering:ActivationClustering",
     "fine-pruning": "tabdoor_ray.defences.fine_pruning:FinePruning",
+    "onion": "tabdoor_ray.text.onion:Onion",
+    "rap": "tabdoor_ray.text.rap:RAP",
 }
 
 

@@ -14,6 +14,7 @@ MODELS = {
     "ft-transformer": "tabdoor_ray.models.ft_transformer:FTTransformer",
     "saint": "tabdoor_ray.models.saint:SAINT",
     "deepfm": "tabdoor_ray.models.deepfm:DeepFM",
+    "transformer": "tabdoor_ray.text.model:Transformer",
 }
 
 

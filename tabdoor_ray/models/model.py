@@ -12,6 +12,8 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.settings import Settings
 
+CONTROL_OF_TRAINING = "control of training"  # a `threat`, beyond writing rows
+
 
 class Watcher:
     """Follows a training from outside. This one does nothing."""
@@ -74,6 +76,12 @@ class Model(Settings, ABC):
     def pack_size(self, dataset: Dataset, gpu: bool) -> int:
         """Return the size past which a larger pack trains its runs no faster."""
         return 1
+
+    def measure(
+        self, classifier: Any, clean: np.ndarray, triggered: np.ndarray, columns: Sequence[int]
+    ) -> dict[str, Any]:
+        """Return any columns that it adds to a run, given test rows without and with a trigger."""
+        return {}
 
     def shown_name(self) -> str:
         return self.name

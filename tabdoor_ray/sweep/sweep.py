@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, model_validator
 
 from tabdoor_ray.attacks import parse_attack
 from tabdoor_ray.attacks.trigger import Attack
-from tabdoor_ray.data.spec import DataSpec
 from tabdoor_ray.defences import parse_defence
 from tabdoor_ray.defences.defence import Defence
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.settings import Settings
-from tabdoor_ray.sweep.datasets import parse_dataset
+from tabdoor_ray.sweep.datasets import Spec, check_kinds, parse_dataset
 from tabdoor_ray.sweep.models import ModelEntry
 from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
 from tabdoor_ray.sweep.variants import Variant, expand
@@ -48,7 +47,7 @@ class Sweep(Settings):
 
     name: str | None = None
     seed: int = Field(0, ge=0)
-    datasets: Annotated[tuple[Variant[DataSpec], ...], _each(parse_dataset)]
+    datasets: Annotated[tuple[Variant[Spec], ...], _each(parse_dataset)]
     models: Annotated[tuple[Variant[ModelEntry], ...], _each(ModelEntry.parse)]
     triggers: Annotated[tuple[Variant[TriggerEntry], ...], _each(_trigger_entry)] = Field(
         "tabdoor", validate_default=True
@@ -59,6 +58,16 @@ class Sweep(Settings):
     cutoff: float | None = None  # the least score of the target class that answers it
     resources: Resources = Resources()
     budget: Budget = Budget()
+
+    @model_validator(mode="after")
+    def _check_kinds(self) -> Self:
+        parts = [
+            *(each.item.model for each in self.models),
+            *(each.item.attack for each in self.triggers),
+            *(each.item for each in self.defences),
+        ]
+        check_kinds([each.item for each in self.datasets], parts)
+        return self
 
     def describe(self) -> dict[str, Any]:
         """Return the settings as JSON, without any data frame or model object."""

@@ -14,6 +14,7 @@ from tabdoor_ray.attacks.poison import poison
 from tests.attacks.attack_tables import QUICK_CATBACK, QUICK_IMPORTANCE, loans, triggers
 
 DATASET = loans()
+TABULAR = {name for name, path in ATTACKS.items() if ".text." not in path}
 ALLOWED = {"age": {"min": 21, "max": 60}, "job": ["cook", "nurse"], "owner": "any"}
 KINDS = {
     "out-of-bounds": {},
@@ -41,7 +42,7 @@ def chosen(settings):
 
 
 def test_every_attack_is_under_contract():
-    assert {settings.get("attack", "tabdoor") for settings in KINDS.values()} == set(ATTACKS)
+    assert {settings.get("attack", "tabdoor") for settings in KINDS.values()} == TABULAR
 
 
 def test_changes_only_its_columns_and_each_row_on_its_own(chosen):
@@ -113,8 +114,9 @@ def test_training_and_testing_get_the_same_cells(chosen):
 
 def test_reading_settings_imports_no_model_library():
     script = (
-        "import sys; from tabdoor_ray.attacks import ATTACKS, parse_attack, poison;"
-        "[parse_attack(name) for name in ATTACKS]; parse_attack({'importance': 'paper'});"
+        "import sys; from tabdoor_ray.attacks import parse_attack, poison;"
+        f"[parse_attack(name) for name in {TABULAR}];"
+        "parse_attack({'importance': 'paper'});"
         "print(*{'torch', 'sklearn', 'xgboost', 'ray'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -15,9 +15,10 @@ from tabdoor_ray.models.model import Worker
 from tabdoor_ray.models.neural.model import NeuralModel
 from tests.models.tables import TRAINABLES, accuracy, asr, fit, frame, load, scores, table
 
+TABULAR = [name for name, path in MODELS.items() if ".text." not in path]
 QUICK = {"epochs": 12, "batch_size": 64, "learning_rate": 0.02}
 TREES = {"xgboost": {"subsample": 0.8}}  # with all rows in every tree, it has nothing to seed
-ENTRIES = {name: {"name": name, **TREES.get(name, QUICK)} for name in MODELS} | {
+ENTRIES = {name: {"name": name, **TREES.get(name, QUICK)} for name in TABULAR} | {
     "pipeline": {"name": f"{TRAINABLES}/sklearn_pipeline.py:forest", "classify__n_estimators": 10},
     "lightgbm": {
         "name": f"{TRAINABLES}/boosting.py:lightgbm",
@@ -143,6 +144,6 @@ def test_a_table_of_categories_with_one_that_training_never_saw(name):
 
 
 def test_keys_tell_all_models_and_presets_apart():
-    models = [*map(model, ENTRIES), *map(parse_model, MODELS)]
-    models += [parse_model({"name": name, "preset": "paper"}) for name in MODELS]
+    models = [*map(model, ENTRIES), *map(parse_model, TABULAR)]
+    models += [parse_model({"name": name, "preset": "paper"}) for name in TABULAR]
     assert len({json.dumps(each.key()) for each in models}) == len(models)

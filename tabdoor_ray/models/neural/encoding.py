@@ -1,6 +1,6 @@
 """From raw rows to a network's input: standardised numbers, and category codes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -40,6 +40,11 @@ class Layout:
     @property
     def numbers(self) -> int:
         return len(self.number_columns)
+
+    def tokens_of(self, columns: Iterable[int]) -> Tensor:
+        """Mark `columns` among a transformer's tokens: the class token, numbers, then codes."""
+        tokens = [-1, *self.number_columns, *self.code_columns]
+        return torch.from_numpy(np.isin(tokens, list(columns)))
 
     def encode(self, x: Tensor, scaling: Tensor) -> tuple[Tensor, Tensor]:
         """Return (..., rows, numbers) and (..., rows, codes) from raw (..., rows, columns).

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Batch(NamedTuple):
     codes: Tensor  # (rows, codes)
     classes: Tensor  # (rows,)
     poisoned: Tensor  # (rows,), for an attacker who controls training
+    trigger: Tensor  # (rows, tokens): those that hold the trigger, if the row is poisoned
 
 
 class Feed:
@@ -33,6 +35,7 @@ class Feed:
         self._dataset = overlays[0].dataset
         self._x, self._y = _table(self._dataset, device)
         self.scalings = torch.stack([fit_scaling(overlay) for overlay in overlays]).to(device)
+        self._triggers = torch.stack([layout.tokens_of(o.columns) for o in overlays]).to(device)
 
     def epoch(self, number: int, batch_size: int) -> Iterator[Batch]:
         """Yield whole batches in each member's own order. The last is filled from the first."""
@@ -75,7 +78,8 @@ class Feed:
         x.put_(self._send(np.concatenate(cells)), self._send(np.concatenate(values)).to(x.dtype))
         y.masked_fill_(is_poisoned, self._dataset.target)
         numbers, codes = self._layout.encode(x.view(*ids.shape, -1), self.scalings)
-        return map(Batch, numbers, codes, y.view(ids.shape), is_poisoned.view(ids.shape))
+        triggers = repeat(self._triggers[:, None].expand(-1, ids.shape[2], -1))
+        return map(Batch, numbers, codes, y.view(ids.shape), is_poisoned.view(ids.shape), triggers)
 
     def _send(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device, non_blocking=True)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
@@ -11,7 +12,7 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.models.model import Model, Worker
 from tabdoor_ray.models.neural.encoding import Layout
-from tabdoor_ray.models.neural.feed import Batch
+from tabdoor_ray.models.neural.feed import Batch, Feed
 
 if TYPE_CHECKING:
     from tabdoor_ray.models.neural.classifier import NeuralClassifier
@@ -52,6 +53,9 @@ class NeuralModel(Model):
 
     def layout(self, dataset: Dataset) -> Layout:
         return Layout.of(dataset, self.embeds_categories)
+
+    def feed(self, overlays: Sequence[Overlay], device: torch.device) -> Feed:
+        return Feed(overlays, self.layout(overlays[0].dataset), device)
 
     def epochs_on(self, dataset: Dataset) -> int:
         enough = round(self.default_rows / dataset.n_train)

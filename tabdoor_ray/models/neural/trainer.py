@@ -11,7 +11,6 @@ from tabdoor_ray.models.model import Worker
 from tabdoor_ray.models.neural.classifier import NeuralClassifier
 from tabdoor_ray.models.neural.dropout import SeededDropout, replace_layers
 from tabdoor_ray.models.neural.encoding import Layout
-from tabdoor_ray.models.neural.feed import Feed
 from tabdoor_ray.models.neural.model import NeuralModel
 from tabdoor_ray.models.neural.pack import Pack, load_member
 from tabdoor_ray.models.neural.paths import Paths, forget_code
@@ -22,11 +21,14 @@ from tabdoor_ray.seeds import derive_seed
 
 
 def train(
-    model: NeuralModel, overlays: Sequence[Overlay], worker: Worker
+    model: NeuralModel,
+    overlays: Sequence[Overlay],
+    worker: Worker,
+    networks: Sequence[nn.Module] | None = None,
 ) -> list[NeuralClassifier]:
     """Train one network for each overlay, each with its own weights, poison, scaling and order."""
     try:
-        training = Training(model, overlays, worker)
+        training = Training(model, overlays, worker, networks)
         if checkpoint := worker.watcher.checkpoint():
             training.restore(checkpoint)
         while not training.done:
@@ -65,7 +67,7 @@ class Training:
 
         spare = paths.pack_size(runs) - runs  # copies of the first member, which nothing reads
         self.pack = Pack(self._networks + self._networks[:1] * spare)
-        self.feed = Feed([*overlays] + [overlays[0]] * spare, self._layout, paths.device)
+        self.feed = model.feed([*overlays] + [overlays[0]] * spare, paths.device)
         step, examples = Step(model, self.pack), self.feed.examples(self._batch_size)
         self.step = paths.fastest(
             Task("training", step.gradients, self.pack.state, examples, step.update, step.tensors)
