@@ -27,7 +27,8 @@ def fed(overlays, batch_size, epoch=0):
     """Return the last member's row ids, raw third column, classes and poison marks, as fed."""
     feed = Feed(overlays, Layout.of(overlays[0].dataset), torch.device("cpu"))
     batches = list(feed.epoch(epoch, batch_size))
-    numbers, _, classes, marks = (torch.cat(part, dim=1)[-1] for part in zip(*batches, strict=True))
+    parts = (torch.cat(part, dim=1)[-1] for part in zip(*batches, strict=True))
+    numbers, _, classes, marks, _ = parts
     mean, factor = feed.scalings[-1, :, :3]
     raw = (numbers / factor + mean).numpy()
     return raw[:, 1].round().astype(int), raw[:, 2], classes.numpy(), marks.numpy()
