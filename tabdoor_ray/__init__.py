@@ -7,11 +7,16 @@ from tabdoor_ray.errors import UserError
 
 if TYPE_CHECKING:
     from tabdoor_ray.api import audit, plan, run
-    from tabdoor_ray.results import Results, load
+    from tabdoor_ray.results import Results, compare, load
+    from tabdoor_ray.scanning import scan
 
-__all__ = ["Results", "UserError", "audit", "load", "plan", "run"]
+__all__ = ["Results", "UserError", "audit", "compare", "load", "plan", "run", "scan"]
 
-_HOMES = {"audit": "api", "plan": "api", "run": "api", "load": "results", "Results": "results"}
+_HOMES = {
+    **dict.fromkeys(("audit", "plan", "run"), "api"),
+    **dict.fromkeys(("Results", "compare", "load"), "results"),
+    "scan": "scanning",
+}
 
 
 def __getattr__(name: str) -> Any:

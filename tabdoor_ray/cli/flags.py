@@ -1,6 +1,6 @@
 """The commands and their flags. Most flags are made from the settings that they stand for."""
 
-from argparse import SUPPRESS, Action, ArgumentParser
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn, get_origin
@@ -11,6 +11,7 @@ from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
 
 _MODELS = "xgboost (the default), mlp, tabnet, ft-transformer, saint, deepfm or file.py:function"
 _VALUES = "out-of-bounds (the default), mode, median, mean, min, max or missing"
+_OWN_FLAGS = "name", "source", "label", "target"
 
 
 class _Parser(ArgumentParser):
@@ -40,13 +41,41 @@ def parser() -> ArgumentParser:
     )
     run.add_argument("--plan", action="store_true", help="only print the runs and a time estimate")
     _running(run)
-    command("report", "show a results folder again").add_argument("folder", metavar="DIR")
+    report = command("report", "show a results folder, and write its report again")
+    report.add_argument("folder", metavar="DIR")
+    _showing(report)
+    compare = command("compare", "put the thresholds of two results folders side by side")
+    compare.add_argument("a", metavar="A")
+    compare.add_argument("b", metavar="B")
+    _json(compare)
+    _scan(command("scan", "look for poison in your table, with no attack run"))
+    command("schema", "print the JSON Schema of sweep files")
     return top
 
 
+def _table(command: ArgumentParser) -> None:
+    command.add_argument("data", metavar="FILE", help="a CSV, Parquet or xlsx file, or a built-in")
+    command.add_argument("--label", metavar="COLUMN", help="the label column, by name or position")
+
+
+def _scan(scan: ArgumentParser) -> None:
+    _table(scan)
+    scan.add_argument("--model", metavar="NAME", help=_MODELS)
+    scan.add_argument(
+        "--defence",
+        dest="defences",
+        action="append",
+        metavar="NAME",
+        help="a defence to look with; repeatable; by default range-check and trigger-scan",
+    )
+    scan.add_argument("--seed", metavar="N", help="sets the split and the model's seed")
+    scan.add_argument("--out", metavar="FILE.csv", help="write every row's rank here")
+    _json(scan)
+    _settings(scan, "reading the table", DataSpec, skip=(*_OWN_FLAGS, "train_rows", "test"))
+
+
 def _audit(audit: ArgumentParser) -> None:
-    audit.add_argument("data", metavar="FILE", help="a CSV, Parquet or xlsx file, or a built-in")
-    audit.add_argument("--label", metavar="COLUMN", help="the label column, by name or position")
+    _table(audit)
     audit.add_argument("--target", metavar="CLASS", help="the class that the attacker wants")
     audit.add_argument("--model", action="append", metavar="NAME", help=f"{_MODELS}; repeatable")
     audit.add_argument(
@@ -75,7 +104,7 @@ def _audit(audit: ArgumentParser) -> None:
     attack.add_argument("--importance", action="store_true", help="measure feature importance")
     attack.add_argument("--top", metavar="K", help="try only the K most important features")
     attack.add_argument("--bottom", metavar="K", help="try only the K least important features")
-    _settings(audit, "reading the table", DataSpec, skip=("name", "source", "label", "target"))
+    _settings(audit, "reading the table", DataSpec, skip=_OWN_FLAGS)
     _settings(audit, "search", SearchOptions)
     _settings(audit, "a fixed grid, in place of the search", Grid)
     _running(audit)
@@ -86,8 +115,29 @@ def _running(command: ArgumentParser) -> None:
     command.add_argument("--seed", metavar="N", help="sets the split and every run's seed")
     command.add_argument("--address", metavar="RAY_ADDRESS", help="join this Ray cluster")
     command.add_argument("--quiet", action="store_true", help="show no notes and no progress")
+    _showing(command)
     _settings(command, "resources", Resources)
     _settings(command, "budget", Budget, prefix="budget_")
+
+
+def _showing(command: ArgumentParser) -> None:
+    _json(command)
+    command.add_argument(
+        "--fail-under",
+        type=_count,
+        metavar="ROWS",
+        help="exit with 3 unless every trigger is shown to take at least this many rows",
+    )
+
+
+def _json(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON in place of the table")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"give a whole number of rows, at least 1, not {text!r}")
+    return int(text)
 
 
 def _settings(

@@ -1,0 +1,87 @@
+"""The JSON Schema of a sweep file, made from the settings that check it."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from tabdoor_ray.attacks import ATTACKS
+from tabdoor_ray.data.spec import DataSpec
+from tabdoor_ray.defences import DEFENCES
+from tabdoor_ray.models import MODELS
+from tabdoor_ray.settings import Settings
+from tabdoor_ray.sweep.models import Tuning
+from tabdoor_ray.sweep.options import Grid
+from tabdoor_ray.sweep.sweep import Sweep
+from tabdoor_ray.text.spec import TextSpec
+
+Json = dict[str, Any]
+
+_PLUGIN = {"type": "string", "pattern": r"\.py:\w+$"}
+
+
+def sweep_schema() -> Json:
+    """Return a schema for editors. It knows keys and types; a sweep checks the rest as it loads."""
+    models, attacks, defences = map(_classes, (MODELS, ATTACKS, DEFENCES))
+    parts = [Sweep, DataSpec, TextSpec, Tuning, *models.values(), *attacks.values()]
+    _, whole = models_json_schema(
+        [(part, "validation") for part in (*parts, *defences.values())], schema_generator=_Generator
+    )
+    defined = whole["$defs"]
+
+    def entry(settings: type[Settings], needs: tuple[str, ...] = (), **more: Json) -> Json:
+        own = defined.pop(settings.__name__)
+        keys = more | {"vary": TypeAdapter(dict[str, list]).json_schema()} | own["properties"]
+        return own | {"properties": keys, "required": list(needs)}
+
+    tune, grid = ({"$ref": f"#/$defs/{part.__name__}"} for part in (Tuning, Grid))
+    entries = {
+        "datasets": [{"type": "string"}, entry(DataSpec), entry(TextSpec, ("text",))],
+        "models": [
+            *({"enum": list(models)}, _PLUGIN),
+            {"type": "object", "properties": {"name": _PLUGIN}, "required": ["name"]},
+            *(
+                entry(model, ("name",), name={"const": name}, preset=_presets(model), tune=tune)
+                for name, model in models.items()
+            ),
+        ],
+        "triggers": [
+            {"enum": list(attacks)},
+            *(
+                entry(attack, ("attack",) * (name != "tabdoor"), attack={"const": name}, grid=grid)
+                for name, attack in attacks.items()
+            ),
+        ],
+        "defences": [
+            {"enum": [*defences, None]},
+            *(entry(each, ("name",), name={"const": name}) for name, each in defences.items()),
+        ],
+    }
+    sweep = defined.pop(Sweep.__name__)
+    for key, choices in entries.items():
+        defined[key], one = {"anyOf": choices}, {"$ref": f"#/$defs/{key}"}
+        sweep["properties"][key] = {"anyOf": [one, {"type": "array", "items": one}]}
+    return {"$schema": _Generator.schema_dialect, **sweep, "$defs": defined}
+
+
+def _classes(registry: Mapping[str, str]) -> dict[str, Any]:
+    return {name: resolve_name(home) for name, home in registry.items()}
+
+
+def _presets(model: Any) -> Json:
+    return {"enum": ["default", *model.presets]}
+
+
+class _Generator(GenerateJsonSchema):
+    def model_schema(self, schema: Any) -> Json:
+        return super().model_schema(schema) | {"additionalProperties": False}
+
+    def function_before_schema(self, schema: Any) -> Json:
+        """A field that is rewritten before it is checked has short forms, so let anything by."""
+        long_form = super().function_before_schema(schema)
+        return long_form if "properties" in long_form else {"anyOf": [long_form, {}]}
+
+    def function_plain_schema(self, schema: Any) -> Json:
+        return {}
