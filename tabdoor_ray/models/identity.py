@@ -25,7 +25,7 @@ _INSTALLED = [
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        Path(__file__).parents[1],
+        str(Path(__file__).parents[1]),
     )
 ]
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, TypeVar)
@@ -150,8 +150,10 @@ def _is_named(thing: Any, module: ModuleType) -> bool:
     """Whether a worker could look it up in its module, unlike a lambda or a closure."""
     if isinstance(thing, type) and module.__name__ == "builtins":
         return True
-    path = thing.__qualname__.split(".")
-    return functools.reduce(lambda owner, name: getattr(owner, name, None), path, module) is thing
+    found: Any = module
+    for name in thing.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is thing
 
 
 def _globals_read(function: FunctionType) -> Iterator[str]:
