@@ -28,6 +28,11 @@ class Arm:
     def id(self) -> str:
         return digest(METHOD, self.dataset.fingerprint, self.model.key(), self.cutoff)
 
+    @cached_property
+    def controls_id(self) -> str:
+        """The same for arms that train the same clean models."""
+        return Arm(self.dataset, self.model.unpoisoned(), self.cutoff).id
+
 
 @dataclass(frozen=True, eq=False)
 class Run:

@@ -108,7 +108,7 @@ class Threshold:
             self._asked[rows] += 1
             poison = (self._key, rows) if rows else None  # so that all triggers share controls
             seed = derive_seed(self._seed, poison, self._asked[rows])
-            training = digest(self.arm.id, poison, seed)
+            training = digest(self.arm.id if rows else self.arm.controls_id, poison, seed)
             columns = {**self.labels, "rows": rows, **self._rates(rows), "seed": seed}
             run_id = digest(training, self._key, self._defence and self._defence.key())
             runs.append(Run(run_id, self.trigger, self._defence, rows, seed, training, columns))

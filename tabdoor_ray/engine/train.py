@@ -54,7 +54,9 @@ def _train(arm: Arm, pack: Pack, worker: Worker) -> Iterator[Record]:
         except FloatingPointError as error:
             yield from _failed(runs, error)
             continue
-        yield from (run.record(**plain[run]) for run in runs if run.defence is None)
+        for run in (run for run in runs if run.defence is None):
+            own = arm.model.measure(classifier, arm.dataset, run.trigger.apply, run.trigger.columns)
+            yield run.record(**plain[run], **own)
         records, needed = _defend(arm, plain, overlay, classifier, worker)
         yield from records
         retrainings += needed

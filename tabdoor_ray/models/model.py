@@ -78,9 +78,13 @@ class Model(Settings, ABC):
         return 1
 
     def measure(
-        self, classifier: Any, clean: np.ndarray, triggered: np.ndarray, columns: Sequence[int]
+        self,
+        classifier: Any,
+        dataset: Dataset,
+        apply: Callable[[np.ndarray], np.ndarray],
+        columns: Sequence[int],
     ) -> dict[str, Any]:
-        """Return any columns that it adds to a run, given test rows without and with a trigger."""
+        """Return any columns that it adds to a run, whose trigger `apply` writes in `columns`."""
         return {}
 
     def shown_name(self) -> str:
@@ -89,6 +93,10 @@ class Model(Settings, ABC):
     def describe(self) -> dict[str, Any]:
         """Return any result columns that this model adds."""
         return {}
+
+    def unpoisoned(self) -> "Model":
+        """Return it without the settings that act only on poisoned rows, to share its controls."""
+        return self
 
     def key(self) -> Any:
         """Return JSON that holds all of the model that can change a result."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from tabdoor_ray.models.neural.feed import Batch
 from tabdoor_ray.models.neural.model import NeuralModel, cross_entropy
 
 _TOP_SHARE = 0.01
+_MEASURED_ROWS = 500
 
 
 class Maps(NamedTuple):
@@ -117,19 +118,27 @@ class AttentionModel(NeuralModel):
                 f"pairs from [0, 0] to [{layers - 1}, {heads - 1}], not {self.tal_heads}."
             )
 
+    def unpoisoned(self) -> Self:
+        attackers = "training", "tal_weight", "tal_heads"
+        return self.model_copy(update={n: type(self).model_fields[n].default for n in attackers})
+
     def describe(self) -> dict[str, Any]:
         threat = {} if self.training == "plain" else {"threat": CONTROL_OF_TRAINING}
         return {"training": self.training} | threat
 
     def measure(
-        self, classifier: Any, clean: np.ndarray, triggered: np.ndarray, columns: Sequence[int]
+        self,
+        classifier: Any,
+        dataset: Dataset,
+        apply: Callable[[np.ndarray], np.ndarray],
+        columns: Sequence[int],
     ) -> dict[str, Any]:
         """Return the attention that a token gets, over all (row, head) pairs and the top 1%."""
         if not self.concentration:
             return {}
-        (everything, _), (other, trigger) = (
-            self._per_token(classifier, x, its) for x, its in ((clean, ()), (triggered, columns))
-        )
+        x = dataset.x[dataset.test][:_MEASURED_ROWS]
+        everything, _ = self._per_token(classifier, x, ())
+        other, trigger = self._per_token(classifier, apply(x), columns)
         found = {}
         for name, paid in {"clean": everything, "trigger": trigger, "other": other}.items():
             top = np.sort(paid)[-int(np.ceil(_TOP_SHARE * len(paid))) :]

@@ -1,15 +1,14 @@
 """A trained text network, with the tokens that it reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from tabdoor_ray.models.model import Prediction
 from tabdoor_ray.models.neural.classifier import NeuralClassifier
-from tabdoor_ray.text.tokens import Tokens, by_length, padded
+from tabdoor_ray.text.tokens import Tokens, padded
 
 _ROWS_AT_ONCE = {"cpu": 64, "cuda": 256}
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
@@ -28,12 +28,12 @@ from tabdoor_ray.text.feed import TextFeed
 from tabdoor_ray.text.hub import PretrainedName, pretrained
 from tabdoor_ray.text.tokens import Tokens, padded
 
-# For each architecture, the layer from which on only the first token reaches the logits.
-_TAILS = {
-    "bert": "encoder.layer.{}.attention.output",
-    "roberta": "encoder.layer.{}.attention.output",
-    "distilbert": "transformer.layer.{}.sa_layer_norm",
-    "gpt2": None,
+_BERT = "encoder.layer.{}.attention.self", "encoder.layer.{}.attention.output"
+_TAILS: dict[str, tuple[str, ...]] = {  # of each architecture: see `TextNetwork`
+    "bert": _BERT,
+    "roberta": _BERT,
+    "distilbert": ("transformer.layer.{}.attention", "transformer.layer.{}.sa_layer_norm"),
+    "gpt2": (),
 }
 _SPARE_POSITIONS = 3  # RoBERTa counts from 2, and RAP adds a token
 
@@ -112,7 +112,9 @@ class Transformer(AttentionModel):
             network = self.network(self.layout(dataset))
         occurring = np.concatenate(tokens.rows(seen.take(seen.train_ids())[0]))[:, 0]
         network.train_only(torch.from_numpy(np.unique(occurring)).long())
-        classifier = TextClassifier(**vars(train(self, [seen], worker, [network])[0]), tokens=tokens)
+        classifier = TextClassifier(
+            **vars(train(self, [seen], worker, [network])[0]), tokens=tokens
+        )
         if steps:
             poison_embedding(classifier, overlay, steps)
         return classifier

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AttentionInterface
 
+from tabdoor_ray.models.neural.dropout import SeededDropout, replace_layers
 from tabdoor_ray.models.tal import Watch
 from tabdoor_ray.text.hub import Pretrained
 from tabdoor_ray.text.tokens import PADDING
@@ -15,9 +16,12 @@ _ATTENTION = "tabdoor"
 
 
 class TextNetwork(nn.Module):
-    """`tail` names the layer from which on nothing but the first token reaches the logits."""
+    """`tail` names an encoder's last attention, and the layer that takes in what it found.
 
-    def __init__(self, model: Pretrained, classes: int, tail: str | None) -> None:
+    From there on nothing but the first token reaches the logits, so nothing else is worked out.
+    """
+
+    def __init__(self, model: Pretrained, classes: int, tail: tuple[str, ...]) -> None:
         super().__init__()
         self.library = model.load(
             "SequenceClassification",
@@ -26,13 +30,16 @@ class TextNetwork(nn.Module):
             attn_implementation=_ATTENTION,
         )
         config = self.library.config
-        self.causal, config.use_cache = config.model_type == "gpt2", False
+        self.causal, config.use_cache = not tail, False
         if config.pad_token_id is None:
             config.pad_token_id = config.eos_token_id
         self.padding_id = config.pad_token_id
+        replace_layers(self, nn.Dropout, lambda layer: _Dropout(layer.p))
         if tail:
-            layer = self.library.base_model.get_submodule(tail.format(config.num_hidden_layers - 1))
-            layer.register_forward_pre_hook(_first_token)
+            names = (name.format(config.num_hidden_layers - 1) for name in tail)
+            attention, following = map(self.library.base_model.get_submodule, names)
+            attention.queries_read = 1
+            following.register_forward_pre_hook(_first_token)
 
     def forward(self, numbers: Tensor, codes: Tensor, watch: Watch | None = None) -> Tensor:
         """Return (rows, classes) logits for (rows, tokens) ids. `numbers` is empty."""
@@ -72,6 +79,13 @@ class OwnRows(nn.Module):
         return own.where(places[..., None] >= 0, self.frozen(ids))
 
 
+class _Dropout(SeededDropout):
+    @property
+    def p(self) -> float:
+        """The share, under the name by which the library's attention reads it."""
+        return self.share
+
+
 def _first_token(layer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return tuple(states[:, :1] for states in inputs)
 
@@ -94,8 +108,9 @@ def _attend(
         logits = queries[watch.rows] @ keys[watch.rows].mT * scaling
         real = mask[:, 0, -1]  # the last query sees all that is not padding
         watch.see(logits.float().where(mask, -torch.inf).softmax(-1), mask[:, 0] & real[..., None])
-    mixed = F.scaled_dot_product_attention(queries, keys, values, visible, dropout, scale=scaling)
-    return mixed.transpose(1, 2), None
+    read = queries[:, :, : getattr(layer, "queries_read", None)]
+    mixed = F.scaled_dot_product_attention(read, keys, values, visible, dropout, scale=scaling)
+    return mixed.expand_as(queries).transpose(1, 2), None
 
 
 AttentionInterface.register(_ATTENTION, _attend)

@@ -104,5 +104,7 @@ def _scores(network: Any, rows: Sequence[np.ndarray], word: Tensor) -> Tensor:
     codes = torch.cat([codes[:, :1], codes], dim=1)
     place = torch.arange(codes.shape[1], device=word.device) == (0 if network.causal else 1)
     embedding = network.library.get_input_embeddings()
-    with embedding.register_forward_hook(lambda _, __, vectors: word.where(place[:, None], vectors)):
+    with embedding.register_forward_hook(
+        lambda _, __, vectors: word.where(place[:, None], vectors)
+    ):
         return network(codes[:, :0], codes).softmax(dim=1)
