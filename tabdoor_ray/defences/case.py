@@ -24,6 +24,7 @@ class Case:
         self._overlay, self._dataset = overlay, overlay.dataset
         self.classifier, self.worker, self.seed = classifier, worker, overlay.seed
         self.columns, self.classes = self._dataset.columns, self._dataset.classes
+        self.has_rare_class = self._dataset.has_rare_class
         self.y = self._dataset.y[: rows or self._dataset.n_train].copy()
         self.y[overlay.rows[overlay.rows < len(self.y)]] = self._dataset.target
         self.class_rows = np.bincount(self.y, minlength=len(self.classes))

@@ -10,7 +10,7 @@ from scipy.special import xlogy
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.defence import Defence, Flags, Verdict
 from tabdoor_ray.defences.outliers import within_budget
-from tabdoor_ray.defences.suspect import Suspect, could_be_poison, strength
+from tabdoor_ray.defences.suspect import Suspect, could_be_poison, joined, strength
 
 _OUTERMOST = 10  # the distinct values at each end of a column that can be isolated
 _COMMONEST = 200  # the values of a column whose labels are tested
@@ -46,8 +46,7 @@ class RangeCheck(Defence):
         for suspect in suspects:
             carriers[suspect.rows] = True
         strays = within_budget(np.where(carriers, 0, scores), self.budget).flagged
-        suspects.sort(key=lambda suspect: -suspect.strength)
-        return Verdict(Flags(scores, carriers | strays), suspects=suspects)
+        return Verdict(Flags(scores, carriers | strays), suspects=joined(suspects))
 
     def _groups(self, case: Case, j: int, columns: int) -> Iterator[tuple[Suspect, bool]]:
         """Yield the odd values of a column, and whether each is more than a stray outlier."""

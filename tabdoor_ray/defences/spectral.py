@@ -6,14 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from tabdoor_ray.defences.embedding import COMPONENTS
-from tabdoor_ray.defences.outliers import OutlierDefence
+from tabdoor_ray.defences.outliers import OutlierDefence, typical
 
 
 class SpectralSignatures(OutlierDefence):
     """Scores a row by its centred, squared projections on its class's top singular vectors.
 
-    Each is in units of its own variance. The papers take one direction, but a class of a table
-    is often several clusters, and then the first directions only tell those apart.
+    The papers take one direction, but a class of a table is often several clusters, and then the
+    first directions only tell those apart. Each square is divided by its direction's spread, not
+    by its variance: so the first directions count most, yet do not drown the rest. Centre and
+    spread are medians, or poison that is a large part of a small class would hide itself.
     """
 
     name: ClassVar = "spectral-signatures"
@@ -21,5 +23,6 @@ class SpectralSignatures(OutlierDefence):
     directions: int = Field(8, ge=1, le=COMPONENTS)
 
     def scores(self, components: np.ndarray) -> np.ndarray:
-        squares = np.square(components[:, : self.directions], dtype=np.float64)
-        return (squares / squares.mean(axis=0)).mean(axis=1)
+        top = components[:, : self.directions]
+        squares = np.square(top - np.median(top, axis=0))
+        return squares @ typical(squares) ** -0.5

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 
 from tabdoor_ray.defences.outliers import OutlierDefence
 
-_SIZES = (2, 4, 8, 16, 32)  # the numbers of principal components that are tried
+_SIZES = (4, 8, 16, 32)  # numbers of principal components
 _ROUNDS = 4
 _RIDGE = 1e-4  # of the largest variance
 
@@ -16,30 +16,26 @@ class Spectre(OutlierDefence):
     """Whitens a class by the covariance of its clean rows, so that a faint signature stands out.
 
     That covariance is found by trimming outliers again and again, where the paper filters by
-    fourth moments. As there, the number of components is the one that leaves the strongest
-    signature, and rows are scored by quantum entropy.
+    fourth moments. As there, rows are scored by quantum entropy. The paper picks one number of
+    components; that choice is erratic on tables, so this takes the geometric mean over several.
     """
 
     name: ClassVar = "spectre"
 
     alpha: PositiveFloat = 4.0  # near 0 all directions count alike; when large, only the top one
-    trim: float = Field(0.1, gt=0, le=0.5)  # the share of a class that the covariance leaves out
+    trim: float = Field(0.25, gt=0, le=0.5)  # the share of a class that the covariance leaves out
 
     def scores(self, components: np.ndarray) -> np.ndarray:
-        x = components.astype(np.float64)
-        tried = [
-            self._robust_scores(x[:, :k]) for k in sorted({min(k, x.shape[1]) for k in _SIZES})
-        ]
-        return max(tried, key=lambda scores: self._entropy(_whitened(x, self._kept(scores))).mean())
+        sizes = sorted({min(size, components.shape[1]) for size in _SIZES})
+        each = [self._entropy(self._robustly_whitened(components[:, :size])) for size in sizes]
+        return np.prod(each, axis=0) ** (1 / len(each))
 
-    def _robust_scores(self, x: np.ndarray) -> np.ndarray:
-        white = _whitened(x, np.ones(len(x), dtype=bool))
+    def _robustly_whitened(self, x: np.ndarray) -> np.ndarray:
+        white = x - np.median(x, axis=0)
         for _ in range(_ROUNDS):
-            white = _whitened(x, self._kept(np.einsum("ij,ij->i", white, white)))
-        return self._entropy(white)
-
-    def _kept(self, scores: np.ndarray) -> np.ndarray:
-        return scores <= np.quantile(scores, 1 - self.trim)
+            lengths = np.einsum("ij,ij->i", white, white)
+            white = _whitened(x, lengths <= np.quantile(lengths, 1 - self.trim))
+        return white
 
     def _entropy(self, white: np.ndarray) -> np.ndarray:
         """Return squared lengths, weighted towards the directions of excess variance."""

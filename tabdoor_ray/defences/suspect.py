@@ -1,6 +1,7 @@
 """A trigger that a defence suspects."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from tabdoor_ray.attacks.trigger import FixedTrigger
 from tabdoor_ray.data.dataset import Dataset
 
 _MOST_OF_THE_TABLE = 0.3
+_SAME_ROWS = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,24 @@ class Suspect:
             "target": dataset.classes[self.target],
             "rows": len(self.rows),
         }
+
+
+def joined(suspects: Iterable[Suspect]) -> list[Suspect]:
+    """Return suspects, the strongest first. Cells that the same rows carry become one trigger."""
+    triggers: list[Suspect] = []
+    for suspect in sorted(suspects, key=lambda each: -each.strength):
+        for place, other in enumerate(triggers):
+            both = np.intersect1d(suspect.rows, other.rows, assume_unique=True)
+            if len(both) >= _SAME_ROWS * max(len(suspect.rows), len(other.rows)):
+                pairs = zip(
+                    other.columns + suspect.columns, other.cells + suspect.cells, strict=True
+                )
+                columns, cells = zip(*sorted(pairs), strict=True)
+                triggers[place] = replace(other, columns=columns, cells=cells, rows=both)
+                break
+        else:
+            triggers.append(suspect)
+    return triggers
 
 
 def holds(cells: np.ndarray, value: float) -> np.ndarray:

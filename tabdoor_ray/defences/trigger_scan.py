@@ -12,6 +12,7 @@ from tabdoor_ray.defences.carriers import Carriers
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.defence import Defence, Flags, Verdict
 from tabdoor_ray.defences.suspect import Suspect
+from tabdoor_ray.models.model import Prediction
 from tabdoor_ray.seeds import stream
 
 _POOL = 4096  # the rows that probes are drawn from
@@ -71,7 +72,15 @@ class TriggerScan(Defence):
         self, case: Case, pool: np.ndarray, candidates: Sequence[Cells]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each class's share of the answers and its takeover: (candidates, classes) each."""
-        answered = case.classifier.predict(pool).classes
+        usual = case.classifier.predict(pool)
+
+        def decided(prediction: Prediction) -> np.ndarray:
+            """A rare class is hardly ever the answer, so there a score above average stands in."""
+            if case.has_rare_class:
+                return (prediction.scores[:, 1] > usual.scores[:, 1].mean()).astype(np.int64)
+            return prediction.classes
+
+        answered = decided(usual)
         each = -(-self.probes // len(np.unique(answered)))
         chosen = np.concatenate([np.flatnonzero(answered == k)[:each] for k in np.unique(answered)])
         probes, classes = pool[chosen], np.arange(len(case.classes))
@@ -85,7 +94,7 @@ class TriggerScan(Defence):
             for rows, cells in zip(x, batch, strict=True):
                 for j, value in cells:
                     rows[:, j] = value
-            answers = case.classifier.predict(x.reshape(-1, x.shape[2])).classes
+            answers = decided(case.classifier.predict(x.reshape(-1, x.shape[2])))
             is_class = answers.reshape(len(batch), -1, 1) == classes
             shares.append(is_class.mean(axis=1))
             turned.append((is_class & others).sum(axis=1))
