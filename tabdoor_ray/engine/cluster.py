@@ -55,6 +55,10 @@ def loopback_only() -> Iterator[None]:
             tokens.reset_cache()
 
 
+def _log_news(news: dict[str, list[str]], ignore_prefix: bool) -> None:
+    logging.getLogger("ray").warning("\n".join(news["lines"]))
+
+
 class Cluster:
     """Ray for the length of a `with` block, started only when `start` is first called.
 
@@ -142,12 +146,16 @@ class Cluster:
             raise UserError(f"Cannot join a Ray cluster at {address!r}: {cause}") from None
 
     def _divert_logs(self) -> None:
+        import ray
+
         handler = logging.FileHandler(self._log or os.devnull, encoding="utf-8")
         handler.setLevel(logging.INFO)
         self._undo.callback(handler.close)
         for name in "ray", "ray.tune", "ray.data":
             self._set(logging.getLogger(name), "handlers", [handler])
             self._set(logging.getLogger(name), "propagate", False)
+        # Ray prints news of lost workers and nodes on standard output, where results go.
+        self._set(ray._private.worker, "print_to_stdstream", _log_news)
 
     def _keep_worker_output(self, folder: Path) -> None:
         for path in sorted(folder.glob("session_latest/logs/worker-*")):

@@ -1,0 +1,31 @@
+import pytest
+from ray import tune
+
+from tabdoor_ray.tune import attack_trainable
+from tests.engine.planted import NEEDS
+from tests.engine.sweeping import PLUGIN, settings
+from trainables import tuner
+
+pytestmark = pytest.mark.usefixtures("cluster")
+
+
+def test_a_trial_reports_a_run_or_a_threshold(tmp_path):
+    space = {
+        "model": PLUGIN,
+        "trigger": {"features": "b"},
+        "rows": tune.grid_search([59, 60, None]),
+    }
+    results = tune.Tuner(
+        attack_trainable(settings()["datasets"]),
+        param_space=space,
+        tune_config=tune.TuneConfig(reuse_actors=True),
+        run_config=tune.RunConfig(storage_path=str(tmp_path), verbose=0),
+    ).fit()
+    reported = {result.config["rows"]: result.metrics for result in results}
+    assert (reported[59]["asr"], reported[60]["asr"]) == (0, 1)
+    assert reported[None]["rows_low"] <= NEEDS["b"] <= reported[None]["rows_high"]
+
+
+def test_the_example_runs():
+    results = tuner.main(rows=2000, epochs=10)
+    assert [result.metrics["outcome"] for result in results] == ["found", "found"]

@@ -1,0 +1,78 @@
+import pytest
+from jsonschema import Draft202012Validator
+from ruamel.yaml import YAML
+
+import tabdoor_ray
+from tabdoor_ray import UserError
+from tabdoor_ray.sweep.file import read_sweep_file, with_data
+from tabdoor_ray.sweep.schema import sweep_schema
+from tabdoor_ray.sweep.sweep import Sweep
+from tests.sweep.studies import STUDIES
+
+PLAIN = "datasets: syn10\nmodels: mlp\n"
+
+
+@pytest.fixture(scope="module")
+def editor():
+    Draft202012Validator.check_schema(sweep_schema())
+    return Draft202012Validator(sweep_schema())
+
+
+@pytest.mark.parametrize("path", STUDIES, ids=lambda path: path.stem)
+def test_each_study_loads_and_fits_the_schema(path, editor):
+    assert Sweep.parse(read_sweep_file(path)).name
+    editor.validate(YAML(typ="safe").load(path))
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (PLAIN + "trigers: {}", "Did you mean 'triggers'?"),
+        (PLAIN + "search: {max_run: 3}", "Did you mean 'max_runs'?"),
+        (PLAIN + "triggers: {feature: [f1]}", "Did you mean 'features'?"),
+        (PLAIN + "defences: [spectral]", "Unknown defence 'spectral'"),
+        (PLAIN + "grid: {rates: [5]}", "less than or equal to 1"),
+        ("datasets: syn10\nmodels: {name: mlp, epoch: 3}", "Did you mean 'epochs'?"),
+        ("datasets: syn10\nmodels: {name: mlp, preset: papr}", "Did you mean 'paper'?"),
+        ("datasets: syn10\nmodels: {name: mlp, vary: {depth: 2}}", "list of its values"),
+        ("datasets: {name: syn10, samples: 9}\nmodels: mlp", "Did you mean 'sample'?"),
+        ("datasets: syn10", "models: This key is required"),
+        ("- syn10", "maps keys"),
+    ],
+)
+def test_a_mistake_is_named_by_a_sweep_and_seen_by_the_schema(text, said, editor, tmp_path):
+    (tmp_path / "sweep.yaml").write_text(text)
+    with pytest.raises(UserError) as error:
+        tabdoor_ray.run(tmp_path / "sweep.yaml", out=tmp_path / "out")
+    assert said in str(error.value)
+    assert not editor.is_valid(YAML(typ="safe").load(text))
+
+
+@pytest.mark.parametrize(
+    "text", [PLAIN + "models: tabnet", PLAIN + "seed: [1", PLAIN + "\tseed: 1"]
+)
+def test_broken_yaml_is_refused_with_its_line(text, tmp_path):
+    (tmp_path / "sweep.yaml").write_text(text)
+    with pytest.raises(UserError, match="line 3, is not valid YAML"):
+        read_sweep_file(tmp_path / "sweep.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_reads_alike_however_it_was_saved(encoding, tmp_path):
+    text = "datasets: {source: é.csv, label: y, target: no}\r\nmodels: mlp\r\ngrid: {rates: [1e-3]}"
+    (tmp_path / "sweep.yaml").write_bytes(text.encode(encoding))
+    (tmp_path / "é.csv").touch()
+    sweep = Sweep.parse(read_sweep_file(tmp_path / "sweep.yaml"))
+    (dataset,) = sweep.datasets
+    assert (dataset.item.source, dataset.item.target) == (str(tmp_path / "é.csv"), "no")
+    assert sweep.grid.rates == (0.001,)
+
+
+def test_local_copies_go_to_the_datasets_that_they_name():
+    both = {"datasets": ["covtype", "higgs"]}
+    assert with_data(both, {"higgs": "h.csv"})["datasets"] == [
+        {"name": "covtype"},
+        {"name": "higgs", "source": "h.csv"},
+    ]
+    with pytest.raises(UserError, match="NAME=PATH"):
+        with_data(both, "h.csv")
