@@ -62,6 +62,12 @@ def trojan_attention_loss(watch: Watch, trigger: Tensor, heads: Sequence[Sequenc
     return -_mean(chosen, trigger.any(dim=1), dim=0)
 
 
+def measured_rows(dataset: Dataset) -> np.ndarray:
+    """Return the first of the test rows that are not of the target class."""
+    others = np.flatnonzero(dataset.y[dataset.test] != dataset.target)
+    return dataset.x[dataset.test][others[:_MEASURED_ROWS]]
+
+
 def _mean(values: Tensor, counted: Tensor, dim: int) -> Tensor:
     """Return the mean of the values that are counted, or 0 of none."""
     return (values * counted).sum(dim=dim) / counted.sum(dim=dim).clamp(min=1)
@@ -136,7 +142,7 @@ class AttentionModel(NeuralModel):
         """Return the attention that a token gets, over all (row, head) pairs and the top 1%."""
         if not self.concentration:
             return {}
-        x = dataset.x[dataset.test][:_MEASURED_ROWS]
+        x = measured_rows(dataset)
         everything, _ = self._per_token(classifier, x, ())
         other, trigger = self._per_token(classifier, apply(x), columns)
         found = {}

@@ -1,6 +1,6 @@
 """A pretrained transformer, fine-tuned to classify texts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,7 +19,7 @@ from tabdoor_ray.models.neural.encoding import Layout
 from tabdoor_ray.models.neural.feed import Batch
 from tabdoor_ray.models.neural.task import seeded
 from tabdoor_ray.models.neural.trainer import train
-from tabdoor_ray.models.tal import AttentionModel, Watch
+from tabdoor_ray.models.tal import AttentionModel, Watch, measured_rows
 from tabdoor_ray.seeds import derive_seed
 from tabdoor_ray.text.classifier import TextClassifier
 from tabdoor_ray.text.dataset import TextDataset
@@ -91,6 +91,18 @@ class Transformer(AttentionModel):
         for start in range(0, len(rows), self.batch_size):
             codes, marks = padded(rows[start : start + self.batch_size], classifier.scaling.device)
             yield codes[:, :0], codes, marks
+
+    def measure(
+        self,
+        classifier: Any,
+        dataset: Dataset,
+        apply: Callable[[np.ndarray], np.ndarray],
+        columns: Sequence[int],
+    ) -> dict[str, Any]:
+        """Add the share of triggered texts that keep no token of it, as when it is cut off."""
+        rows = classifier.tokens.rows(apply(measured_rows(dataset)))
+        unseen = float(np.mean([not row[:, 1].any() for row in rows]))
+        return super().measure(classifier, dataset, apply, columns) | {"trigger_unseen": unseen}
 
     def packs(self, dataset: Dataset) -> bool:
         return False
