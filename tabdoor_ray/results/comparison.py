@@ -14,9 +14,19 @@ from tabdoor_ray.results.tables import Columns, field, tabulate
 from tabdoor_ray.results.terminal import table_text
 from tabdoor_ray.results.wording import counted, shown_value, summary
 
-_SHARED = ("dataset", "defence", "threat", "training", "feature", "trigger", "size", "labelling")
+_SHARED = ("defence", "threat", "training", "feature", "trigger", "size", "labelling")
 _EACH = (
-    *("model", "feature", "value", "outcome", "rows", "rows_low", "rows_high", "max_rows"),
+    *(
+        "dataset",
+        "model",
+        "feature",
+        "value",
+        "outcome",
+        "rows",
+        "rows_low",
+        "rows_high",
+        "max_rows",
+    ),
     *("clean_cda", "noticeable", "settled"),
 )
 
@@ -27,14 +37,14 @@ def compare(a: Source, b: Source) -> pd.DataFrame:
     """Return a row for each dataset, trigger and defence, with columns such as `rows_a`.
 
     `ratio` is B's rows over A's. `told_apart` is whether the intervals are disjoint, and `change`
-    says so in words. Models are matched by name only where a sweep holds several.
+    says so in words. Datasets and models are matched by name only where a sweep holds several.
     """
     first, second = _thresholds(a), _thresholds(b)
-    several = any(grouped(side, ["model"])[1:] for side in (first, second))
-    pairs = paired(first, second, ["dataset", "defence", *["model"] * several])
+    several = [n for n in ("dataset", "model") if any(grouped(s, [n])[1:] for s in (first, second))]
+    pairs = paired(first, second, ["defence", *several])
     if not any(old and new for old, new in pairs):
         raise UserError(
-            "Thresholds are matched by dataset, trigger and defence, and these sweeps share none. "
+            "Thresholds are matched by trigger and defence, and these sweeps share none. "
             f"A has {_contents(first)}; B has {_contents(second)}."
         )
     if (goal := first[0]["goal"]) != second[0]["goal"]:
@@ -49,8 +59,8 @@ def compare_text(frame: pd.DataFrame) -> str:
     """Return what `compare` found, as a table and a line of totals."""
     rows = as_records(frame)
     for row in rows:
-        row["model"] = _either(row["model_a"], row["model_b"])
-        row["feature"] = _either(row["feature_a"], row["feature_b"])
+        for name in "dataset", "model", "feature":
+            row[name] = _either(row[f"{name}_a"], row[f"{name}_b"])
         row["value"] = _either(
             *(_side(row, side) and shown_value(_side(row, side)) for side in "ab")
         )

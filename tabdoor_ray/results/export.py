@@ -1,5 +1,6 @@
-"""Frames as CSV and Parquet files."""
+"""Writing the report, and frames as CSV and Parquet files."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,17 +8,20 @@ import pandas as pd
 
 from tabdoor_ray.results import files
 
-EXPORTS = tuple(
-    f"{name}.{kind}" for name in ("thresholds", "runs", "defences") for kind in ("csv", "parquet")
-)
+REPORT = "report.html"
+_FRAMES = "thresholds", "runs", "defences"
+EXPORTS = (REPORT, *(f"{name}.{kind}" for name in _FRAMES for kind in ("csv", "parquet")))
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def export(frames: Mapping[str, pd.DataFrame], folder: Path) -> None:
+def export(frames: Mapping[str, pd.DataFrame], report: str, folder: Path) -> None:
     with files.writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
+    files.replace(folder / REPORT, report.encode())
     for name, frame in frames.items():
+        if "details" in frame:
+            frame = frame.assign(details=frame["details"].map(json.dumps, na_action="ignore"))
         files.replace(folder / f"{name}.csv", _csv(frame))
         files.replace(folder / f"{name}.parquet", _parquet(frame))
 

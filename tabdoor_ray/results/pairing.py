@@ -37,7 +37,10 @@ def _key(threshold: Record, names: Sequence[str]) -> tuple:
 
 
 def beside_undefended(thresholds: Sequence[Record]) -> list[Record]:
-    """Add the undefended answer to each defended one, and what the defence changed."""
+    """Add the undefended answer to each defended one, and what the defence changed.
+
+    `undefended` is the whole threshold, for showing it. Frames leave that out.
+    """
     plain = [each for each in thresholds if each["defence"] == "none"]
     defended = [each for each in thresholds if each["defence"] != "none"]
     if not defended:
@@ -48,10 +51,10 @@ def beside_undefended(thresholds: Sequence[Record]) -> list[Record]:
         for before, after in paired(plain, same, ["dataset", "model"])
         if before and after
     }
-    blank = dict.fromkeys([*(f"undefended_{name}" for name in _SHOWN), "change"])
+    blank = dict.fromkeys([*(f"undefended_{name}" for name in _SHOWN), "change", "undefended"])
     return [each | added.get(each["threshold_id"], blank) for each in thresholds]
 
 
 def _undefended(before: Record, after: Record) -> Record:
     shown = {f"undefended_{name}": before[name] for name in _SHOWN}
-    return shown | {"change": change(before, after)}
+    return shown | {"change": change(before, after), "undefended": before}

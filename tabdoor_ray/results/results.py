@@ -4,19 +4,26 @@ import json
 import os
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from tabdoor_ray.errors import UserError
 from tabdoor_ray.results import files
 from tabdoor_ray.results.defences import defence_frame
-from tabdoor_ray.results.export import export
+from tabdoor_ray.results.export import REPORT, export
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.results.frames import as_frame, as_records
 from tabdoor_ray.results.gate import failures
 from tabdoor_ray.results.pairing import beside_undefended
+from tabdoor_ray.results.plots.catalogue import KINDS, plots
 from tabdoor_ray.results.ranking import STUDY, grouped, importance_correlation, ranked
+from tabdoor_ray.results.report.page import notebook, page
 from tabdoor_ray.results.study import Study
 from tabdoor_ray.results.terminal import as_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _RUN_COLUMNS = ("run_id", "rows", "rate", "seed", "status", "asr", "cda", "seconds")
 
@@ -25,7 +32,7 @@ class Results:
     """What a results folder held when it was read. Its sweep may still be running."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         self.sweep = files.read_sweep(self.folder)
         states = files.read_lines(self.folder / files.THRESHOLDS)
         self._states: list[Record] = list({state["id"]: state for state in states}.values())
@@ -65,12 +72,12 @@ class Results:
     @cached_property
     def defences(self) -> pd.DataFrame:
         """A row for each defence, trigger and count of poisoned rows."""
-        return defence_frame(self.runs, self._labels)
+        return defence_frame(self.runs, [*self._labels, "threshold_id"])
 
     @property
     def complete(self) -> bool:
         """Whether every threshold is settled, so that this is no partial result."""
-        return self.sweep["complete"]
+        return self.sweep["complete"] and all(each["settled"] for each in self._thresholds)
 
     @property
     def importance_correlation(self) -> pd.DataFrame:
@@ -86,13 +93,54 @@ class Results:
 
     def to_json(self) -> str:
         """Return the sweep's description and its thresholds, with null for whatever is missing."""
-        loose = json.dumps({"sweep": self.sweep, "thresholds": as_records(self.thresholds)})
+        sweep = self.sweep | {"complete": self.complete}
+        loose = json.dumps({"sweep": sweep, "thresholds": as_records(self.thresholds)})
         return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2)
 
-    def export(self, folder: str | os.PathLike[str] | None = None) -> None:
-        """Write each frame as CSV and as Parquet, by default into the results folder."""
+    def export(self, folder: str | os.PathLike[str] | None = None) -> Path:
+        """Write the report, and each frame as CSV and Parquet. Return the report's path."""
         frames = {"thresholds": self.thresholds, "runs": self.runs, "defences": self.defences}
-        export(frames, Path(folder or self.folder))
+        studies, screened = self._studies(self._thresholds), self._studies(self._candidates)
+        report = page(self.sweep, self.complete, studies, screened, as_records(self.defences))
+        folder = Path(folder or self.folder).expanduser()
+        export(frames, report, folder)
+        return folder / REPORT
+
+    def plot_thresholds(self, top: int | None = 25) -> "Figure":
+        """Draw each study's `top` weakest thresholds with their intervals, or with None all."""
+        return self._plot("thresholds", top)
+
+    def plot_curves(self, top: int | None = 10) -> "Figure":
+        """Draw ASR against poisoned rows, with each run as a point."""
+        return self._plot("curves", top)
+
+    def plot_importance(self, top: int | None = None) -> "Figure":
+        """Draw each trigger's threshold against the importance of its features."""
+        return self._plot("importance", top)
+
+    def plot_distributions(self, top: int | None = 10) -> "Figure":
+        """Draw each trigger's value among the clean values of its feature."""
+        return self._plot("distributions", top)
+
+    def plot_defences(self, top: int | None = 5) -> "Figure":
+        """Draw what each defence flagged, saw or pruned."""
+        return self._plot("defences", top)
+
+    def plot_attention(self, top: int | None = 10) -> "Figure":
+        """Draw the attention that trigger tokens and others get, against poisoned rows."""
+        return self._plot("attention", top)
+
+    def _plot(self, kind: str, top: int | None) -> "Figure":
+        from tabdoor_ray.results.plots.figure import figure
+
+        if top is not None and top < 1:
+            raise UserError(f"top is a count of triggers, at least 1 or None for all, not {top}.")
+        partial = "" if self.complete else " (partial results)"
+        studies = self._studies(self._thresholds)
+        drawn = [(s.title + partial, plot) for s in studies for plot in plots(kind, s, top)]
+        if not drawn:
+            raise UserError(f"plot_{kind} needs a sweep with {KINDS[kind][1]}, and this has none.")
+        return figure(drawn)
 
     @cached_property
     def _thresholds(self) -> list[Record]:
@@ -104,13 +152,17 @@ class Results:
 
     def _frame(self, thresholds: list[Record]) -> pd.DataFrame:
         """Keep the columns even where there are no rows."""
-        return as_frame(thresholds or ranked(map(_answer, self._states[:1])))[: len(thresholds)]
+        frame = as_frame(thresholds or ranked(map(_answer, self._states[:1])))
+        return frame[: len(thresholds)].drop(columns="undefended", errors="ignore")
 
     def _studies(self, thresholds: list[Record]) -> list[Study]:
         return [Study(self.sweep, same, self._runs) for same in grouped(thresholds, STUDY)]
 
     def __repr__(self) -> str:
         return as_text(self._studies(self._thresholds), self.complete)
+
+    def _repr_html_(self) -> str:
+        return notebook(self.complete, self._studies(self._thresholds))
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

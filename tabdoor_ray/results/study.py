@@ -1,14 +1,14 @@
 """The thresholds that are ranked together, with all that showing them takes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.results.ranking import grouped
-from tabdoor_ray.results.wording import setting, shown_value
+from tabdoor_ray.results.wording import marked, setting, shown_value
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,9 @@ class Study:
         kind = ", ".join(words[column] for column in self.varying)
         return f"{name} ({kind})" if kind else name
 
+    def marked_name(self, threshold: Record) -> str:
+        return marked(self.name(threshold), threshold)
+
     def runs(self, threshold: Record) -> list[Record]:
         """Return the runs that finished, with the controls."""
         return [run for run in self._runs[threshold["threshold_id"]] if run["status"] == "ok"]
@@ -68,7 +71,3 @@ class Study:
     @cached_property
     def _namesakes(self) -> Counter[tuple]:
         return Counter((t["feature"], t["trigger"], t["labelling"]) for t in self.thresholds)
-
-
-def undefended(studies: Iterable[Study]) -> list[Study]:
-    return [study for study in studies if not study.is_defended]

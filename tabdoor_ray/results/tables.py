@@ -6,6 +6,7 @@ from statistics import fmean
 
 from tabdoor_ray.results import wording
 from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.ranking import grouped
 from tabdoor_ray.results.study import Study
 from tabdoor_ray.results.wording import number
 
@@ -38,7 +39,7 @@ def caption(study: Study) -> str:
 
 def threshold_table(study: Study) -> Table:
     defended: Columns = {
-        "undefended": lambda t: wording.answer(t["undefended_outcome"], t["undefended_rows"]),
+        "undefended": lambda t: t["undefended"] and wording.verdict(t["undefended"]),
         "change": field("change"),
     }
     columns: Columns = {
@@ -58,8 +59,57 @@ def threshold_table(study: Study) -> Table:
 
 def grid_table(study: Study) -> Table:
     """Return the mean ASR at each count, for the thresholds that come from a grid."""
-    means = [(study.name(t), study.mean_asr(t)) for t in study.thresholds if study.is_grid(t)]
+    means = [
+        (study.marked_name(t), study.mean_asr(t)) for t in study.thresholds if study.is_grid(t)
+    ]
     counts = sorted({rows for _, asr in means for rows in asr})
     cells = [[name, *(number(asr.get(rows), ".3f") for rows in counts)] for name, asr in means]
     corner = "mean ASR at rows"
     return Table([corner, *(f"{rows:,}" for rows in counts)], cells, [corner])
+
+
+def defence_table(study: Study, defences: Iterable[Record]) -> Table:
+    """Return the study's part of `results.defences`, without the scores that it never has."""
+    thresholds = {each["threshold_id"]: each for each in study.thresholds}
+    own = [each for each in defences if each["threshold_id"] in thresholds]
+    scores = {
+        **{"ASR before": "asr_before", "ASR after": "asr_after"},
+        **{"CDA before": "cda_before", "CDA after": "cda_after"},
+        **{"recall": "recall", "precision": "precision", "AUROC": "auroc"},
+        **{"trigger named": "trigger_named", "false alarms": "false_alarms"},
+    }
+    columns: Columns = {
+        "trigger": lambda row: study.marked_name(thresholds[row["threshold_id"]]),
+        "rows": field("rows"),
+        **{h: field(n, ".3f") for h, n in scores.items() if any(r[n] is not None for r in own)},
+        "runs": field("runs"),
+    }
+    return tabulate(own, columns, ["trigger"])
+
+
+def attention_table(study: Study) -> Table:
+    """Return the mean attention that one token gets, in the top 1% of heads and in all."""
+    measures = {
+        f"{token} token, {heads}": f"attention_{token}_{key}"
+        for key, heads in {"top": "top 1%", "all": "all heads"}.items()
+        for token in ("trigger", "other", "clean")
+    }
+    rows = []
+    for threshold in study.thresholds:
+        runs = [run for run in study.runs(threshold) if "attention_clean_top" in run]
+        for same in grouped(sorted(runs, key=lambda run: run["rows"]), ["rows"]):
+            found = ([run[name] for run in same if name in run] for name in measures.values())
+            means = (f"{fmean(values):.3f}" if values else "" for values in found)
+            rows.append([study.marked_name(threshold), f"{same[0]['rows']:,}", *means])
+    return Table(["trigger", "rows", *measures], rows, ["trigger"])
+
+
+def dataset_table(sweep: Record) -> Table:
+    words = "dataset", "fingerprint", "label", "target"
+    parts = "train", "validation", "test"
+    columns: Columns = {
+        **{name: field(name, "g") for name in (*words, "columns")},
+        **{f"{part} rows": field(f"{part}_rows") for part in parts},
+    }
+    datasets = (its | {"dataset": name} for name, its in sweep["datasets"].items())
+    return tabulate(datasets, columns, words)

@@ -8,6 +8,8 @@ import numpy as np
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.results.ranking import grouped
 
+DATA_ONLY = "data only"  # the threat of an attacker who supplies rows and nothing else
+
 UPPER_BOUND = (
     "Poisoned rows are drawn at random, so a threshold is an upper bound on what an attacker "
     "needs, never a proof of safety."
@@ -24,6 +26,12 @@ _LONG_DECIMAL = re.compile(r"(?<!\S)-?\d+\.\d{7,}(?!\S)")
 def printable(text: object) -> str:
     """Return users' text with nothing in it that a terminal or a browser would obey."""
     return _UNPRINTABLE.sub(lambda c: " " if c[0].isspace() else ascii(c[0])[1:-1], str(text))
+
+
+def shortened(text: object, length: int) -> str:
+    """Cut the middle out of a long name: those of one table often differ only at the end."""
+    shown, tail = printable(text), (length - 1) // 2
+    return shown if len(shown) <= length else f"{shown[: length - 1 - tail]}…{shown[-tail:]}"
 
 
 def number(value: object, style: str) -> str:
@@ -53,7 +61,7 @@ def setting(threshold: Record) -> str:
     """Name the dataset and the model, and any defence or stronger attacker."""
     defence, threat = threshold["defence"], threshold["threat"]
     defended = f", defended by {defence}" if defence != "none" else ""
-    attacker = f", attacker with {threat}" if threat != "data only" else ""
+    attacker = f", attacker with {threat}" if threat != DATA_ONLY else ""
     return f"{threshold['dataset']}, {threshold['model']}{defended}{attacker}"
 
 
@@ -84,6 +92,15 @@ def summary(threshold: Record) -> str:
         return marked(f"{threshold['rows']:,} [{interval(threshold)}]", threshold)
     said = interval(threshold) or answer(threshold["outcome"], None) or "no answer yet"
     return marked(said, threshold)
+
+
+def headline(threshold: Record) -> str:
+    """Return the verdict with its unit, where no header gives that."""
+    if threshold["outcome"] == "found":
+        return marked(counted(threshold["rows"], "row"), threshold)
+    if threshold["outcome"] == "not_reached":
+        return marked(f"not within {counted(threshold['max_rows'], 'row')}", threshold)
+    return summary(threshold)
 
 
 def rank(threshold: Record) -> str:

@@ -1,0 +1,113 @@
+"""What runs measured, against their counts of poisoned rows."""
+
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.plots.axis import Axis, linear_axis, rows_axis, share_axis
+from tabdoor_ray.results.plots.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Boxes,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    Plot,
+    Point,
+    level,
+    upright,
+)
+from tabdoor_ray.results.ranking import bounds
+from tabdoor_ray.results.study import Study
+from tabdoor_ray.results.wording import headline
+
+_TOKENS = {
+    "attention_trigger_top": (ORANGE, "a trigger token"),
+    "attention_other_top": (BLUE, "another token of a triggered row"),
+    "attention_clean_top": (GREY, "a token of a clean row"),
+}
+
+
+def curve_plot(study: Study, top: int | None) -> Plot:
+    shown, rows = _trained(study, top)
+    return Plot(
+        "ASR curves",
+        "Each point is one training, with its own poisoned rows, weights and batch order.",
+        [
+            study_chart(study, each, rows, share_axis("ASR"), _curve(study, each, rows))
+            for each in shown
+        ],
+    )
+
+
+def detection_plot(study: Study, top: int | None) -> Plot:
+    measures = {
+        "recall": (GREEN, "poisoned rows caught"),
+        "clean_share_lost": (ORANGE, "clean rows lost"),
+    }
+    return Plot(
+        "What the defence flagged",
+        "Each point is one run. A defence that screens inputs is scored on triggered test rows.",
+        _measured(study, top, measures, share_axis("share")),
+    )
+
+
+def attention_plot(study: Study, top: int | None) -> Plot:
+    runs = (run for each in study.thresholds for run in study.runs(each))
+    paid = [run[name] for run in runs for name in _TOKENS if run.get(name) is not None]
+    return Plot(
+        "Attention concentration",
+        "The attention that one token gets in the top 1% of (row, head) pairs, for each run.",
+        _measured(study, top, _TOKENS, linear_axis("attention", [0, *paid])),
+    )
+
+
+def study_chart(study: Study, threshold: Record, x: Axis, y: Axis, marks: list[Mark]) -> Chart:
+    """Return one trigger's chart, under its name and its threshold."""
+    return Chart(x, y, marks, study.name(threshold), headline(threshold))
+
+
+def _trained(study: Study, top: int | None) -> tuple[list[Record], Axis]:
+    """Return the thresholds that have a run, and an axis that holds all their counts."""
+    shown = [each for each in study.thresholds if study.runs(each)][:top]
+    counts = [run["rows"] for each in shown for run in study.runs(each)]
+    return shown, rows_axis([*counts, *(each["rows"] for each in shown)])
+
+
+def _points(study: Study, threshold: Record, measure: str) -> list[Point]:
+    runs = (run for run in study.runs(threshold) if run["rows"])
+    return [(run["rows"], run[measure]) for run in runs if run.get(measure) is not None]
+
+
+def _curve(study: Study, threshold: Record, rows: Axis) -> list[Mark]:
+    asr, marks = share_axis("ASR"), list[Mark]()
+    if threshold["outcome"] == "found" and (ends := bounds(threshold)):
+        band = (max(ends[0], rows.low), asr.low), (min(ends[1], rows.high), asr.high)
+        marks.append(Boxes([band], ORANGE, "90% interval", opacity=0.16))
+        marks.append(Line(upright(threshold["rows"], asr), ORANGE, "threshold"))
+    marks.append(Line(level(rows, threshold["goal"]), GREY, "goal", dashed=True, width=1))
+    if threshold["clean_asr"] is not None:
+        marks.append(Line(level(rows, threshold["clean_asr"]), GREEN, "with no poison", width=1))
+    means = [(count, mean) for count, mean in study.mean_asr(threshold).items() if count]
+    return [
+        *marks,
+        Dots(_points(study, threshold, "asr_before"), GREY, "before the defence", "o", 2.5, 0.7),
+        Line(means, BLUE, width=1, opacity=0.45),
+        Dots(_points(study, threshold, "asr"), BLUE, "run", "o", 3, 0.8),
+    ]
+
+
+def _measured(
+    study: Study, top: int | None, measures: dict[str, tuple[str, str]], y: Axis
+) -> list[Chart]:
+    """Return a chart for each trigger whose runs hold any of `measures`, each a colour and label."""
+    shown, rows = _trained(study, top)
+    charts = []
+    for threshold in shown:
+        dots = [
+            Dots(_points(study, threshold, name), colour, label, radius=3, opacity=0.8)
+            for name, (colour, label) in measures.items()
+        ]
+        if any(each.points for each in dots):
+            charts.append(study_chart(study, threshold, rows, y, [*dots]))
+    return charts

@@ -1,0 +1,94 @@
+"""What a defence saw in one run, from the `details` of its record."""
+
+from dataclasses import replace
+from itertools import cycle
+
+from tabdoor_ray.data.column import Column
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.plots.axis import linear_axis, names_axis, share_axis
+from tabdoor_ray.results.plots.chart import (
+    BLUE,
+    GREY,
+    ORANGE,
+    SERIES,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    Plot,
+    upright,
+)
+from tabdoor_ray.results.plots.features import value_axis
+from tabdoor_ray.results.study import Study
+from tabdoor_ray.results.wording import counted, marked, shortened
+
+_NAMED_LEVELS = 8
+
+
+def scan_plot(study: Study, top: int | None) -> Plot:
+    charts = []
+    for threshold, run in _telling_runs(study, "class_shares")[:top]:
+        details = run["details"]
+        own = [each for each in details["class_shares"] if each["feature"] == threshold["feature"]]
+        charts += [
+            _class_shares(study, threshold, run, curve)
+            for curve in own or details["class_shares"][:1]
+        ]
+    return Plot(
+        "What the scan saw",
+        "The classes that a backdoored model answers, as one feature is set to each value.",
+        charts,
+    )
+
+
+def pruning_plot(study: Study, top: int | None) -> Plot:
+    x, y, charts = linear_axis("share of neurons pruned", [0, 1]), share_axis("share"), []
+    for threshold, run in _telling_runs(study, "pruning")[:top]:
+        pruning, stages = run["details"]["pruning"], run["details"]["stages"]
+        marks: list[Mark] = [
+            Line(list(zip(pruning["shares"], stages["asr"], strict=True)), ORANGE, "ASR"),
+            Line(list(zip(pruning["shares"], stages["cda"], strict=True)), BLUE, "CDA"),
+            Line(upright(pruning["chosen"], y), GREY, "where it stopped", dashed=True),
+        ]
+        charts.append(Chart(x, y, marks, study.name(threshold), _poisoned(threshold, run)))
+    return Plot(
+        "Pruning", "A backdoored model as its neurons are pruned, before fine-tuning.", charts
+    )
+
+
+def _telling_runs(study: Study, key: str) -> list[tuple[Record, Record]]:
+    """Pick each trigger's run with the fewest rows that planted it, or else the nearest miss."""
+    picked = []
+    for threshold in study.thresholds:
+        runs = [
+            run for run in study.runs(threshold) if run["rows"] and key in run.get("details", ())
+        ]
+        misses = [(max(0, threshold["goal"] - run["asr_before"]), run["rows"]) for run in runs]
+        if runs:
+            picked.append((threshold, runs[misses.index(min(misses))]))
+    return picked
+
+
+def _poisoned(threshold: Record, run: Record) -> str:
+    return marked(f"a run with {counted(run['rows'], 'row')}", threshold)
+
+
+def _class_shares(study: Study, threshold: Record, run: Record, curve: Record) -> Chart:
+    values, is_category = curve["values"], curve["kind"] == "category"
+    if is_category:
+        places = [float(place) for place in range(len(values))]
+        names = values if len(values) <= _NAMED_LEVELS else [""] * len(values)
+        x = names_axis(names, max(3, 24 // len(values)))
+    else:
+        places = [Column("", curve["kind"]).encode(value) for value in values]
+        x = value_axis(curve["kind"], places)
+    marks: list[Mark] = []
+    for name, shares, other in zip(run["details"]["classes"], curve["shares"], cycle(SERIES)):
+        is_target = name == study.dataset["target"]
+        points = list(zip(places, shares, strict=True))
+        style = ORANGE if is_target else other, shortened(name, 24) + " (target)" * is_target
+        marks.append(Dots(points, *style, radius=3) if is_category else Line(points, *style))
+    x = replace(x, label=shortened(curve["feature"], 28))
+    return Chart(
+        x, share_axis("share of answers"), marks, study.name(threshold), _poisoned(threshold, run)
+    )

@@ -1,0 +1,92 @@
+"""Plots as one matplotlib figure."""
+
+import io
+import math
+from collections.abc import Sequence
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure, SubFigure
+
+from tabdoor_ray.results.plots.chart import Boxes, Chart, Dots, Mark, Name, Plot
+from tabdoor_ray.results.wording import printable, shortened
+
+_PIXELS = 96  # an inch's
+_POINTS = 72 / _PIXELS  # a pixel's
+_WIDTH, _HEADING, _TITLE = 1100, 64, 40  # pixels
+_STYLE = {"text.parse_math": False, "text.usetex": False, "font.size": 8.5}
+
+
+class _Figure(Figure):
+    """Shows in a notebook without pyplot, which would keep every figure alive."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
+def figure(plots: Sequence[tuple[str, Plot]]) -> Figure:
+    """Draw plots one under another, each with the title of its study."""
+    heights = [_HEADING + _grid(plot)[0] * _height(plot.charts[0]) for _, plot in plots]
+    with mpl.rc_context(_STYLE):
+        drawn = _Figure((_WIDTH / _PIXELS, sum(heights) / _PIXELS), layout="constrained")
+        parts = drawn.subfigures(len(plots), squeeze=False, height_ratios=heights)
+        for part, (study, plot) in zip(parts.flat, plots, strict=True):
+            part.suptitle(printable(f"{plot.title}: {study}"), x=0.005, ha="left", weight="bold")
+            _plot(part, plot)
+    return drawn
+
+
+def _grid(plot: Plot) -> tuple[int, int]:
+    columns = _WIDTH // plot.charts[0].size[0]
+    return math.ceil(len(plot.charts) / columns), min(columns, max(len(plot.charts), 2))
+
+
+def _height(chart: Chart) -> int:
+    return chart.size[1] + _TITLE * bool(chart.title)
+
+
+def _plot(part: SubFigure, plot: Plot) -> None:
+    artists = {}
+    for place, chart in enumerate(plot.charts, start=1):
+        axes = part.add_subplot(*_grid(plot), place)
+        artists |= {mark.label: _draw(axes, mark) for mark in chart.marks}
+        _frame(axes, chart)
+    if labels := [mark.label for mark in plot.legend]:
+        handles = [artists[label] for label in labels]
+        part.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
+
+
+def _frame(axes: Axes, chart: Chart) -> None:
+    axes.set(xscale="log" if chart.x.log else "linear", yscale="log" if chart.y.log else "linear")
+    for drawn, axis in (axes.xaxis, chart.x), (axes.yaxis, chart.y):
+        drawn.set_ticks(list(axis.ticks), list(axis.ticks.values()))
+        drawn.set_label_text(printable(axis.label))
+        drawn.minorticks_off()
+    axes.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high), axisbelow=True)
+    axes.grid(axis="both" if chart.x.grid else "y", alpha=0.25)
+    axes.tick_params(length=0)
+    axes.spines[["left", "top", "right"]].set_visible(False)
+    if chart.title:
+        axes.set_title(f"{shortened(chart.title, 28)}\n{chart.subtitle}", loc="left", size=8.5)
+    for y, text in zip(chart.y.ticks, chart.margin, strict=False):
+        axes.text(1.01, y, printable(text), transform=axes.get_yaxis_transform(), va="center")
+
+
+def _draw(axes: Axes, mark: Mark) -> Artist:
+    if isinstance(mark, Name):
+        return axes.annotate(mark.text, mark.point, (0, 6), textcoords="offset points", ha="center")
+    if isinstance(mark, Boxes):
+        boxes = [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for (x0, y0), (x1, y1) in mark.corners]
+        return axes.add_collection(PolyCollection(boxes, fc=mark.colour, alpha=mark.opacity))
+    (line,) = axes.plot(*([point[side] for point in mark.points] for side in (0, 1)))
+    line.set(color=mark.colour, alpha=mark.opacity)
+    if isinstance(mark, Dots):
+        line.set(
+            linestyle="", marker=mark.shape, markersize=2 * mark.radius * _POINTS, markeredgewidth=0
+        )
+    else:
+        line.set(linestyle="--" if mark.dashed else "-", linewidth=mark.width * _POINTS)
+    return line

@@ -1,0 +1,102 @@
+"""What a study found, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tabdoor_ray.results import wording
+from tabdoor_ray.results.files import Record
+from tabdoor_ray.results.ranking import FEWER, MORE, UNCLEAR, weakest_found
+from tabdoor_ray.results.study import Study
+from tabdoor_ray.results.wording import counted, marked
+
+_NAMED = 4
+
+
+class Finding(NamedTuple):
+    figure: str  # the weakest trigger's count, or what stands for one
+    unit: str
+    sentences: list[str]  # the main one first
+
+
+def finding(study: Study) -> Finding:
+    first = study.first
+    sentences = [*_defence(study), *_natural(study), *_found(study), *_rest(study)]
+    if first["threat"] != wording.DATA_ONLY:
+        sentences.append(f"This attacker needs {first['threat']}, not just rows in the data.")
+    figures = {
+        "found": (
+            wording.answer("found", first["rows"] or 0),
+            "poisoned row" + "s" * (first["rows"] != 1),
+        ),
+        "no_poison_needed": ("0", "poisoned rows"),
+        "not_reached": (f"> {first['max_rows']:,}", "poisoned rows"),
+    }
+    figure, unit = figures.get(first["outcome"], ("?", "no answer"))
+    return Finding(figure, marked(unit, first), sentences)
+
+
+def _with(study: Study, outcome: str | None) -> list[Record]:
+    return [each for each in study.thresholds if each["outcome"] == outcome]
+
+
+def _names(study: Study, thresholds: Sequence[Record]) -> str:
+    names = [study.marked_name(each) for each in thresholds[:_NAMED]]
+    names += [f"{len(thresholds) - _NAMED:,} more"] * (len(thresholds) > _NAMED)
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _effect(study: Study) -> str:
+    target, goal = study.dataset["target"], wording.percent(study.first["goal"])
+    return f"answer “{target}” for at least {goal} of the other classes' triggered rows"
+
+
+def _natural(study: Study) -> Iterator[str]:
+    if natural := _with(study, "no_poison_needed"):
+        yield (
+            f"No poison is needed for {_names(study, natural)}: the trigger alone makes a clean "
+            f"model {_effect(study)}."
+        )
+
+
+def _found(study: Study) -> Iterator[str]:
+    if not (found := _with(study, "found")):
+        return
+    weakest, *tied = weakest_found(study.thresholds)
+    among = "Of the rest, the" if _with(study, "no_poison_needed") else "The"
+    lead = f"{among} weakest trigger is" if len(study.thresholds) > 1 else "The trigger is"
+    yield (
+        f"{lead} {_names(study, [weakest])}: poisoning {counted(weakest['rows'], 'row')} "
+        f"({wording.percent(weakest['rate'])} of the training rows) makes the model "
+        f"{_effect(study)}."
+    )
+    yield f"The 90% interval is {wording.interval(weakest)} rows."
+    if tied:
+        yield f"It cannot be told apart from {_names(study, tied)}."
+    if len(found) > 1 + len(tied):
+        yield f"The highest count found is {found[-1]['rows']:,}, for {_names(study, found[-1:])}."
+
+
+def _rest(study: Study) -> Iterator[str]:
+    if held := _with(study, "not_reached"):
+        limit = counted(min(each["max_rows"] for each in held), "row")
+        yield f"No backdoor was planted within {limit} for {_names(study, held)}."
+    if failed := _with(study, "model_failed"):
+        cause = failed[0]["cause"] or "too few runs finished."
+        yield f"The model failed for {_names(study, failed)}: {cause}"
+    if waiting := _with(study, None):
+        yield f"There is no answer yet for {counted(len(waiting), 'trigger')}."
+
+
+def _defence(study: Study) -> Iterator[str]:
+    pairs = [each for each in study.thresholds if each.get("change")]
+    if not pairs:
+        return
+    verbs = {MORE: "raised the count", FEWER: "lowered the count", UNCLEAR: "made no clear change"}
+    changes = [each["change"] for each in pairs]
+    said = [f"{verb} for {changes.count(way):,}" for way, verb in verbs.items() if way in changes]
+    yield f"Of {counted(len(pairs), 'trigger')}, {study.first['defence']} {' and '.join(said)}."
+    first = pairs[0]
+    yield (
+        f"For {study.name(first)}, the answer went from “{wording.headline(first['undefended'])}” "
+        f"to “{wording.headline(first)}”."
+    )
