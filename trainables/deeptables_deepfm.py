@@ -21,6 +21,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 # Read here, so that it travels to the workers with the class.
 SERVER = Path(__file__).with_name("deeptables_server.py").read_text()
+ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",  # DeepTables builds its networks in the order of a set
+    "PYTHONPATH": "",  # a worker's holds this environment's libraries
+    "TF_USE_LEGACY_KERAS": "1",
+}
 
 
 class DeepFM(ClassifierMixin, BaseEstimator):
@@ -73,12 +78,12 @@ class Server:
         folder = Path(undo.enter_context(tempfile.TemporaryDirectory()))
         self._log = folder / "log"
         self._process = subprocess.Popen(
-            [Path(python).absolute(), "-I", "-c", SERVER],
+            [Path(python).absolute(), "-c", SERVER],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=undo.enter_context(self._log.open("wb")),
             cwd=folder,
-            env=os.environ | {"TMPDIR": str(folder), "TF_USE_LEGACY_KERAS": "1"},
+            env=os.environ | ENVIRONMENT | {"TMPDIR": str(folder)},
         )
         undo.enter_context(suppress(BrokenPipeError))
         undo.enter_context(self._process)
