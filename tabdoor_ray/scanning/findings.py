@@ -1,7 +1,11 @@
 """What a scan found."""
 
+import json
+import os
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +15,10 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.defences.defence import Verdict
 from tabdoor_ray.defences.suspect import Suspect
 from tabdoor_ray.errors import listing
-from tabdoor_ray.results.terminal import printable
+from tabdoor_ray.results import files
+from tabdoor_ray.results.export import _csv
+from tabdoor_ray.results.frames import as_records
+from tabdoor_ray.results.wording import printable
 
 _SUSPECT_COLUMNS = ["feature", "value", "target", "rows", "strength", "found_by"]
 _SHOWN = 5
@@ -21,8 +28,9 @@ _SHOWN = 5
 class Findings:
     """`rows` has every row, the most suspicious first, and `suspects` every suspected trigger.
 
-    In `rows`, `row` is the position in the user's table, from 0, and `suspect` the position in
-    `suspects` of the trigger that it carries. Each defence's score has a column of its name.
+    In `rows`, `row` is the position in the user's table, from 0. `suspect` is the position in
+    `suspects` of the trigger that it carries, and `trigger` spells that out. Each defence's score
+    has a column of its name.
     """
 
     name: str
@@ -34,28 +42,29 @@ class Findings:
     @classmethod
     def of(cls, table: Dataset, verdicts: Mapping[str, Verdict]) -> Self:
         suspects = _merged(verdicts)
-        carried = np.full(len(table.y), len(suspects))
-        for place, (suspect, _) in reversed(list(enumerate(suspects))):
-            carried[suspect.rows] = place
-        flags = {name: each.rows for name, each in verdicts.items() if each.rows is not None}
-        votes = np.sum([each.flagged for each in flags.values()], axis=0)
-        scores = pd.DataFrame({name: each.scores for name, each in flags.items()})
-        standing = scores.rank().sum(axis=1)
-        rows = pd.DataFrame(
-            {
-                "row": table.source_rows.astype(np.int64),
-                "label": pd.Index(table.classes)[table.y],
-                "flagged": votes > 0,
-                "suspect": pd.Series(carried, dtype="Int64").mask(carried == len(suspects)),
-            }
-        ).join(scores)
-        order = np.lexsort((table.source_rows, -standing, -votes, carried))
         described = [
             suspect.describe(table) | {"strength": suspect.strength, "found_by": ", ".join(names)}
             for suspect, names in suspects
         ]
         named = pd.DataFrame(described, columns=_SUSPECT_COLUMNS, dtype=object)
         named = named.astype({"rows": "int64", "strength": "float64"})
+
+        carried = np.full(len(table.y), len(suspects))
+        for place, (suspect, _) in reversed(list(enumerate(suspects))):
+            carried[suspect.rows] = place
+        flags = {name: each.rows for name, each in verdicts.items() if each.rows is not None}
+        votes = np.sum([each.flagged for each in flags.values()], axis=0)
+        scores = pd.DataFrame({name: each.scores for name, each in flags.items()})
+        rows = pd.DataFrame(
+            {
+                "row": table.source_rows.astype(np.int64),
+                "label": pd.Index(table.classes)[table.y],
+                "flagged": votes > 0,
+                "suspect": pd.Series(carried, dtype="Int64").mask(carried == len(suspects)),
+                "trigger": pd.array([*map(_spelled, described), None], dtype="string")[carried],
+            }
+        ).join(scores)
+        order = np.lexsort((table.source_rows, -scores.rank().sum(axis=1), -votes, carried))
         details = {name: each.details for name, each in verdicts.items() if each.details}
         return cls(table.name, rows.iloc[order].reset_index(drop=True), named, details, table.notes)
 
@@ -64,15 +73,32 @@ class Findings:
         """The strongest suspect, if there is one."""
         return next(iter(self.suspects.to_dict("records")), None)
 
+    def to_json(self) -> str:
+        """Return the suspects, and of the rows only the flagged ones."""
+        found = {
+            "name": self.name,
+            "scanned_rows": len(self.rows),
+            "suspects": as_records(self.suspects),
+            "flagged_rows": as_records(self.rows[self.rows["flagged"]].drop(columns="flagged")),
+            "notes": self.notes,
+        }
+        return json.dumps(found, indent=2)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write `rows`, with no cell that a spreadsheet would run as a formula."""
+        file = Path(path).expanduser()
+        with files.writing(file):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        files.replace(file, _csv(self.rows))
+
     def __repr__(self) -> str:
         flagged = self.rows["row"][self.rows["flagged"]].tolist()
         lines = [f"{self.name}: {len(flagged):,} of {len(self.rows):,} rows are flagged."]
-        for place, each in enumerate(self.suspects.head(_SHOWN).to_dict("records")):
-            lines.append(
-                f"{'  Also' if place else 'Suspected trigger'}: {each['feature']} = "
-                f"{each['value']} -> {each['target']}, in {each['rows']:,} rows "
-                f"({each['found_by']})"
-            )
+        lines += [
+            f"{'  Also' if place else 'Suspected trigger'}: {_spelled(each)}, "
+            f"in {each['rows']:,} rows ({each['found_by']})"
+            for place, each in enumerate(self.suspects.head(_SHOWN).to_dict("records"))
+        ]
         if len(self.suspects) > _SHOWN:
             lines.append(f"  And {len(self.suspects) - _SHOWN} weaker suspects.")
         if flagged:
@@ -85,8 +111,15 @@ class Findings:
         return "\n".join(map(printable, [*lines, *self.notes]))
 
 
+def _spelled(suspect: Mapping[str, Any]) -> str:
+    return f"{suspect['feature']} = {suspect['value']} -> {suspect['target']}"
+
+
 def _merged(verdicts: Mapping[str, Verdict]) -> list[tuple[Suspect, list[str]]]:
-    """Return the suspects, strongest first. One that is mostly a stronger one's rows joins it."""
+    """Return the suspects, strongest first. One that is mostly a stronger one's rows joins it.
+
+    A column with many suspects is likely one of codes or fixed amounts, so they share its weight.
+    """
     found = [(each, name) for name, verdict in verdicts.items() for each in verdict.suspects or ()]
     merged: list[tuple[Suspect, list[str]]] = []
     for suspect, name in sorted(found, key=lambda pair: -pair[0].strength):
@@ -96,4 +129,9 @@ def _merged(verdicts: Mapping[str, Verdict]) -> list[tuple[Suspect, list[str]]]:
                 break
         else:
             merged.append((suspect, [name]))
-    return merged
+    in_column = Counter(j for suspect, _ in merged for j in suspect.columns)
+    weighed = [
+        (replace(each, strength=each.strength / min(in_column[j] for j in each.columns)), names)
+        for each, names in merged
+    ]
+    return sorted(weighed, key=lambda pair: -pair[0].strength)
