@@ -6,9 +6,9 @@ from typing import Literal
 
 from tabdoor_ray.results.plots.axis import Axis
 
-# Told apart with any colour vision, on a light or a dark page.
-BLUE, ORANGE, GREEN, GREY = "#2f74d0", "#e2711d", "#1b9e77", "#8b95a3"
-SERIES = (BLUE, GREEN, "#a361c7", "#c9a227", "#4fb6d8", "#d1608c", GREY)
+# For a light or a dark page.
+BLUE, ORANGE, GREEN, RED, GREY = "#2f74d0", "#e2711d", "#1b9e77", "#d13c58", "#8b95a3"
+SERIES = (BLUE, GREEN, "#a361c7", "#c9a227", "#4fb6d8", RED, GREY)
 
 Point = tuple[float, float]
 Shape = Literal["o", "D", "<", ">", "^", "v"]  # as matplotlib names them

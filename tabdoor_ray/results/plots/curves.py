@@ -100,7 +100,7 @@ def _curve(study: Study, threshold: Record, rows: Axis) -> list[Mark]:
 def _measured(
     study: Study, top: int | None, measures: dict[str, tuple[str, str]], y: Axis
 ) -> list[Chart]:
-    """Return a chart for each trigger whose runs hold any of `measures`, each a colour and label."""
+    """Return a chart for each trigger whose runs hold any of `measures`: (colour, label)."""
     shown, rows = _trained(study, top)
     charts = []
     for threshold in shown:

@@ -16,7 +16,6 @@ from tabdoor_ray.results.wording import printable, shortened
 _PIXELS = 96  # an inch's
 _POINTS = 72 / _PIXELS  # a pixel's
 _WIDTH, _HEADING, _TITLE = 1100, 64, 40  # pixels
-_STYLE = {"text.parse_math": False, "text.usetex": False, "font.size": 8.5}
 
 
 class _Figure(Figure):
@@ -30,7 +29,7 @@ class _Figure(Figure):
 def figure(plots: Sequence[tuple[str, Plot]]) -> Figure:
     """Draw plots one under another, each with the title of its study."""
     heights = [_HEADING + _grid(plot)[0] * _height(plot.charts[0]) for _, plot in plots]
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 8.5}):
         drawn = _Figure((_WIDTH / _PIXELS, sum(heights) / _PIXELS), layout="constrained")
         parts = drawn.subfigures(len(plots), squeeze=False, height_ratios=heights)
         for part, (study, plot) in zip(parts.flat, plots, strict=True):
@@ -49,7 +48,7 @@ def _height(chart: Chart) -> int:
 
 
 def _plot(part: SubFigure, plot: Plot) -> None:
-    artists = {}
+    artists: dict[str, Artist] = {}
     for place, chart in enumerate(plot.charts, start=1):
         axes = part.add_subplot(*_grid(plot), place)
         artists |= {mark.label: _draw(axes, mark) for mark in chart.marks}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tabdoor_ray.results import wording
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.results.plots.axis import Axis, names_axis, rows_axis
-from tabdoor_ray.results.plots.chart import BLUE, GREY, ORANGE, Chart, Dots, Line, Mark, Plot, Shape
+from tabdoor_ray.results.plots.chart import BLUE, GREY, RED, Chart, Dots, Line, Mark, Plot, Shape
 from tabdoor_ray.results.ranking import bounds
 from tabdoor_ray.results.study import Study
 
@@ -88,11 +88,11 @@ def threshold_dot(
     """Return a threshold as a point, or as an arrow at the end of the axis that it lies beyond."""
     outcome, words = threshold["outcome"], threshold["outcome"].replace("_", " ")
     count = {"no_poison_needed": rows.low * 1.1, "not_reached": threshold["max_rows"]}
-    rows_at = count.get(outcome, threshold["rows"])
+    rows_at = threshold["rows"] or count[outcome]
     point: Shape = "D" if threshold["noticeable"] else "o"
     return Dots(
         [(other, rows_at) if upright else (rows_at, other)],
-        GREY if undefended else ORANGE if threshold["noticeable"] else BLUE,
+        GREY if undefended else RED if threshold["noticeable"] else BLUE,
         wording.marked("threshold" if outcome == "found" else words, threshold)
         + ", undefended" * undefended,
         _ARROWS[outcome][upright] if outcome in _ARROWS else point,

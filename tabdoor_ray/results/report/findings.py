@@ -69,7 +69,7 @@ def _found(study: Study) -> Iterator[str]:
         f"({wording.percent(weakest['rate'])} of the training rows) makes the model "
         f"{_effect(study)}."
     )
-    yield f"The 90% interval is {wording.interval(weakest)} rows."
+    yield f"That holds for half of all retrainings (90% interval: {wording.interval(weakest)} rows)."
     if tied:
         yield f"It cannot be told apart from {_names(study, tied)}."
     if len(found) > 1 + len(tied):
