@@ -1,0 +1,169 @@
+"""The time to a study's thresholds, beside a Tune grid over the stock libraries.
+
+    python benchmarks/time_to_thresholds.py [--table NAME]... [--model NAME]...
+    python benchmarks/time_to_thresholds.py --sweep sweeps/covtype-thresholds.yaml --sharing 8
+
+Ours is the whole `tabdoor run` command, in a fresh process, with an empty cache. The grid has
+9 rates x 5 seeds for each feature, on reused actors on all cores. A random sample of its runs is
+timed, warm, and scaled up as if Tune cost nothing and no worker ever idled.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import ray
+from ray import tune
+from sklearn.datasets import make_classification
+from stock import train_stock
+
+import tabdoor_ray
+from tabdoor_ray.attacks.poison import poison
+from tabdoor_ray.engine.cluster import Cluster
+from tabdoor_ray.engine.study import Study
+from tabdoor_ray.engine.threshold import Threshold
+from tabdoor_ray.sweep.file import read_sweep_file, with_data
+from tabdoor_ray.sweep.sweep import Sweep
+
+RATES, SEEDS = np.geomspace(1e-4, 0.1, 9), 5
+TABLES = {  # rows, numbers, categories, and how many features are attacked
+    "2k-rows": (2_000, 10, 0, 10),
+    "2m-rows": (2_000_000, 10, 0, 4),
+    "5-columns": (50_000, 5, 0, 5),
+    "200-columns": (20_000, 200, 0, 10),
+    "categorical": (30_000, 3, 17, 10),
+}
+
+
+def made_up(name: str, folder: Path) -> dict[str, Any]:
+    """Write one of `TABLES`, and return its part of a sweep."""
+    rows, numbers, categories, attacked = TABLES[name]
+    width = numbers + categories
+    x, y = make_classification(rows, width, n_informative=5, n_redundant=0, random_state=1)
+    frame = pd.DataFrame(x.astype(np.float32)).add_prefix("x")
+    for column in frame.columns[numbers:]:
+        frame[column] = pd.cut(frame[column], 12, labels=list("abcdefghijkl"))
+    frame.assign(y=y).to_parquet(path := folder / f"{name}.parquet")
+    return {
+        "datasets": {"name": name, "source": str(path), "label": "y", "target": 1},
+        "triggers": {"features": list(frame.columns[:attacked])},
+    }
+
+
+def ours(sweep: dict[str, Any], folder: Path) -> dict[str, float]:
+    (folder / "sweep.yaml").write_text(json.dumps(sweep))
+    command = [sys.executable, "-m", "tabdoor_ray", "run", folder / "sweep.yaml", "--quiet"]
+    empty = {name: str(folder / name) for name in ("TABDOOR_CACHE", "TORCHINDUCTOR_CACHE_DIR")}
+    start = time.perf_counter()
+    subprocess.check_output([*command, "--out", folder / "out"], env=os.environ | empty)
+    seconds = time.perf_counter() - start
+    thresholds = tabdoor_ray.load(folder / "out").thresholds
+    return {
+        "features": len(thresholds),
+        "found": (thresholds["outcome"] == "found").sum(),
+        "runs": thresholds["runs"].sum(),
+        "ours_s": seconds,
+    }
+
+
+def stock_run(config: dict[str, Any], thresholds: list[Threshold], gpu: bool) -> dict[str, Any]:
+    start = time.perf_counter()
+    feature, rate, seed = config["cell"]
+    arm, trigger = thresholds[feature].arm, thresholds[feature].trigger
+    table = arm.dataset
+    overlay = poison(table, trigger, max(1, int(rate * table.n_train)), seed)
+    classifier, x, y = (
+        train_stock(arm.model, overlay, gpu),
+        table.x[table.test],
+        table.y[table.test],
+    )
+    return {
+        "cda": np.mean(classifier.predict(x).classes == y),
+        "asr": np.mean(
+            classifier.predict(trigger.apply(x[y != table.target])).classes == table.target
+        ),
+        "seconds": time.perf_counter() - start,
+    }
+
+
+def grid(sweep: dict[str, Any], sharing: int, seconds: float, folder: Path) -> dict[str, float]:
+    """Time the grid's runs for about `seconds`, and at least three on each worker."""
+    start = time.perf_counter()
+    with Cluster() as cluster:
+        cluster.start()
+        started = time.perf_counter() - start
+        thresholds = Study(Sweep.parse(sweep), cluster.start, lambda _: None).thresholds
+        cells = [(j, r, s) for j in range(len(thresholds)) for r in RATES for s in range(SEEDS)]
+        np.random.default_rng(0).shuffle(cells)
+        workers = sharing or int(ray.cluster_resources()["CPU"])
+        timed = _Timed(workers, seconds)
+        trainable = tune.with_parameters(stock_run, thresholds=thresholds, gpu=sharing > 0)
+        tune.Tuner(
+            tune.with_resources(trainable, {"cpu": 1, "gpu": sharing and 1 / sharing}),
+            param_space={"cell": tune.grid_search(cells)},
+            tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=workers),
+            run_config=tune.RunConfig(storage_path=str(folder), stop=timed, verbose=0),
+        ).fit()
+    warm = timed.seconds[workers:]
+    return {
+        "grid_runs": len(cells),
+        "timed": len(warm),
+        "grid_s": started + fmean(warm) * len(cells) / workers,
+    }
+
+
+class _Timed(tune.Stopper):
+    def __init__(self, workers: int, budget: float) -> None:
+        self.seconds: list[float] = []
+        self._workers, self._budget = workers, budget
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        self.seconds.append(result["seconds"])
+        return True
+
+    def stop_all(self) -> bool:
+        warm = self.seconds[self._workers :]
+        return len(warm) >= 2 * self._workers and sum(warm) >= self._budget * self._workers
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--table", action="append", choices=["syn10", *TABLES])
+    parser.add_argument("--model", action="append", help="by default xgboost, mlp and deepfm")
+    parser.add_argument("--sweep", type=Path, help="a sweep file of one dataset and one model")
+    parser.add_argument("--data", help="a local copy of that dataset")
+    parser.add_argument("--sharing", type=int, default=0, help="the grid's trials on one GPU")
+    parser.add_argument("--seconds", type=float, default=10, help="how long the grid is timed")
+    args = parser.parse_args()
+    rows = []
+    with tempfile.TemporaryDirectory() as tables:
+        if args.sweep:
+            given = read_sweep_file(args.sweep)
+            studies = {(given["name"], ""): with_data(given, args.data) if args.data else given}
+        else:
+            studies = {
+                (name, model): table | {"models": model}
+                for name in args.table or ["syn10"]
+                for table in [made_up(name, Path(tables)) if name in TABLES else {"datasets": name}]
+                for model in args.model or ["xgboost", "mlp", "deepfm"]
+            }
+        for (name, model), sweep in studies.items():
+            with tempfile.TemporaryDirectory() as folder:
+                row = {"table": name, "model": model} | ours(sweep, Path(folder))
+                row |= grid(sweep, args.sharing, args.seconds, Path(folder))
+            rows.append(row | {"speed-up": row["grid_s"] / row["ours_s"]})
+            print(rows[-1], file=sys.stderr)
+    print(pd.DataFrame(rows).round(1).to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()
