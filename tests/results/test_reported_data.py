@@ -61,7 +61,8 @@ def test_real_records_of_each_kind_of_column_reach_the_report(tmp_path):
         "where it stopped",
         "trigger: missing",
         "mean ASR at",
-        ">2021-",
+        ">2020-08<",
     ):
         assert part in page
+    assert "nan" not in page
     assert not any(f"{score:.6g}" in page for score in frame["score"])

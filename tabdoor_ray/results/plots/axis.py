@@ -56,10 +56,14 @@ def compact(value: float) -> str:
 
 
 def linear_axis(
-    label: str, values: Sequence[float], most_ticks: int = 4, text: Callable[[float], str] = compact
+    label: str,
+    values: Sequence[float],
+    most_ticks: int = 4,
+    text: Callable[[float], str] = compact,
+    pad: float = _PAD,
 ) -> Axis:
     extent = (max(values) - min(values)) or abs(values[0]) or 1
-    low, high = min(values) - _PAD * extent, max(values) + _PAD * extent
+    low, high = min(values) - pad * extent, max(values) + pad * extent
     least = (high - low) / most_ticks
     unit = 10.0 ** math.floor(math.log10(least))
     step = next(unit * times for times in (1, 2, 2.5, 5, 10) if unit * times >= least)

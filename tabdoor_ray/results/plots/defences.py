@@ -28,15 +28,12 @@ _NAMED_LEVELS = 8
 def scan_plot(study: Study, top: int | None) -> Plot:
     charts = []
     for threshold, run in _telling_runs(study, "class_shares")[:top]:
-        details = run["details"]
-        own = [each for each in details["class_shares"] if each["feature"] == threshold["feature"]]
-        charts += [
-            _class_shares(study, threshold, run, curve)
-            for curve in own or details["class_shares"][:1]
-        ]
+        curves = [each for each in run["details"]["class_shares"] if each["values"] != [None]]
+        own = [each for each in curves if each["feature"] == threshold["feature"]]
+        charts += [_class_shares(study, threshold, run, curve) for curve in own or curves[:1]]
     return Plot(
         "What the scan saw",
-        "The classes that a backdoored model answers, as one feature is set to each value.",
+        "The classes that a poisoned model answers, as one feature is set to each value.",
         charts,
     )
 
@@ -52,7 +49,7 @@ def pruning_plot(study: Study, top: int | None) -> Plot:
         ]
         charts.append(Chart(x, y, marks, study.name(threshold), _poisoned(threshold, run)))
     return Plot(
-        "Pruning", "A backdoored model as its neurons are pruned, before fine-tuning.", charts
+        "Pruning", "A poisoned model as its neurons are pruned, before fine-tuning.", charts
     )
 
 
@@ -74,7 +71,9 @@ def _poisoned(threshold: Record, run: Record) -> str:
 
 
 def _class_shares(study: Study, threshold: Record, run: Record, curve: Record) -> Chart:
-    values, is_category = curve["values"], curve["kind"] == "category"
+    is_category = curve["kind"] == "category"
+    kept = [k for k, value in enumerate(curve["values"]) if is_category or value is not None]
+    values = ["missing" if curve["values"][k] is None else curve["values"][k] for k in kept]
     if is_category:
         places = [float(place) for place in range(len(values))]
         names = values if len(values) <= _NAMED_LEVELS else [""] * len(values)
@@ -85,7 +84,7 @@ def _class_shares(study: Study, threshold: Record, run: Record, curve: Record) -
     marks: list[Mark] = []
     for name, shares, other in zip(run["details"]["classes"], curve["shares"], cycle(SERIES)):
         is_target = name == study.dataset["target"]
-        points = list(zip(places, shares, strict=True))
+        points = [(place, shares[k]) for place, k in zip(places, kept, strict=True)]
         style = ORANGE if is_target else other, shortened(name, 24) + " (target)" * is_target
         marks.append(Dots(points, *style, radius=3) if is_category else Line(points, *style))
     x = replace(x, label=shortened(curve["feature"], 28))

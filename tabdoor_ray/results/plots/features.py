@@ -66,7 +66,8 @@ def value_axis(kind: str, stored: Sequence[float]) -> Axis:
     """Return an axis for the stored values of a number, an integer or a date."""
     if kind != "date":
         return linear_axis("value", stored)
-    return linear_axis("value", stored, 3, lambda day: str(Column("", "date").decode(day))[:10])
+    part = slice(0, 7) if max(stored) - min(stored) > 120 else slice(5, 10)  # of YYYY-MM-DD
+    return linear_axis("value", stored, 3, lambda day: str(Column("", "date").decode(day))[part])
 
 
 def _distributions(study: Study) -> list[tuple[Record, Record]]:
@@ -115,16 +116,16 @@ def _histogram(study: Study, threshold: Record, distribution: Record) -> Chart:
 def _scatter(study: Study, pairs: Sequence[tuple[Record, float]], label: str) -> list[Chart]:
     """Return each threshold over its measure, or no chart where there is nothing to compare."""
     pairs = [pair for pair in pairs if bounds(pair[0])]
-    if len(pairs) < 2:
+    if len(pairs) < 2 or not any(threshold["rows"] for threshold, _ in pairs):
         return []
-    x = linear_axis(label, [measure for _, measure in pairs], 7)
+    x = linear_axis(label, [measure for _, measure in pairs], 7, pad=0.1)
     rows = rows_axis(
         (t["max_rows"] if t["outcome"] == "not_reached" else t["rows"] for t, _ in pairs), 6
     )
     dots = [threshold_dot(t, rows, measure, study.name(t), upright=True) for t, measure in pairs]
     names: list[Name] = []
     for (threshold, _), dot in zip(pairs, dots, strict=True):
-        name = Name(dot.points[0], shortened(study.name(threshold), 14))
+        name = Name(dot.points[0], shortened(threshold["feature"], 14))
         if len(names) < _NAMED and not any(_collide(name, other, (x, rows)) for other in names):
             names.append(name)
     return [Chart(x, rows, [*dots, *names], size=_SIZE)]

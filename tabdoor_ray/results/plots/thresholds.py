@@ -18,10 +18,7 @@ _ARROWS: dict[str, tuple[Shape, Shape]] = {
 
 def threshold_plot(study: Study, top: int | None) -> Plot:
     shown = study.thresholds[:top]
-    ranks = [f"rank {rank}" if (rank := wording.rank(each)) else "" for each in shown]
-    margin = [wording.summary(each) for each in shown]
-    if len(study.thresholds) > 1:
-        margin = ["  ·  ".join(filter(None, texts)) for texts in zip(margin, ranks, strict=True)]
+    margin = [_margin(each, is_ranked=len(study.thresholds) > 1) for each in shown]
     cut = f", the weakest {len(shown)} of {len(study.thresholds):,}"
     return Plot(
         "Thresholds" + cut * (len(shown) < len(study.thresholds)),
@@ -48,6 +45,15 @@ def overview_plots(studies: Sequence[Study]) -> Iterator[Plot]:
                 "",
                 [_chart(weakest, names_axis(titles, 56, down=True), margin)],
             )
+
+
+def _margin(threshold: Record, is_ranked: bool) -> str:
+    texts = [wording.summary(threshold)]
+    if plain := threshold.get("undefended"):
+        texts.append(f"undefended: {wording.verdict(plain)}")
+    elif is_ranked and (rank := wording.rank(threshold)):
+        texts.append(f"rank {rank}")
+    return "  ·  ".join(texts)
 
 
 def _chart(thresholds: Sequence[Record], names: Axis, margin: Sequence[str]) -> Chart:
@@ -86,15 +92,15 @@ def threshold_dot(
     upright: bool = False,
 ) -> Dots:
     """Return a threshold as a point, or as an arrow at the end of the axis that it lies beyond."""
-    outcome, words = threshold["outcome"], threshold["outcome"].replace("_", " ")
+    outcome = threshold["outcome"]
+    words = "threshold" if outcome == "found" else wording.answer(outcome, None)
     count = {"no_poison_needed": rows.low * 1.1, "not_reached": threshold["max_rows"]}
     rows_at = threshold["rows"] or count[outcome]
     point: Shape = "D" if threshold["noticeable"] else "o"
     return Dots(
         [(other, rows_at) if upright else (rows_at, other)],
         GREY if undefended else RED if threshold["noticeable"] else BLUE,
-        wording.marked("threshold" if outcome == "found" else words, threshold)
-        + ", undefended" * undefended,
+        wording.marked("undefended" if undefended else words, threshold),
         _ARROWS[outcome][upright] if outcome in _ARROWS else point,
         radius=4.5,
         opacity=1 if threshold["settled"] else 0.45,

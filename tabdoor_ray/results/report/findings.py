@@ -69,7 +69,8 @@ def _found(study: Study) -> Iterator[str]:
         f"({wording.percent(weakest['rate'])} of the training rows) makes the model "
         f"{_effect(study)}."
     )
-    yield f"That holds for half of all retrainings (90% interval: {wording.interval(weakest)} rows)."
+    interval = wording.interval(weakest)
+    yield f"That holds for half of all retrainings (90% interval: {interval} rows)."
     if tied:
         yield f"It cannot be told apart from {_names(study, tied)}."
     if len(found) > 1 + len(tied):
