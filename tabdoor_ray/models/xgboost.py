@@ -64,9 +64,14 @@ class XGBoost(Model):
 
     def _train(self, overlay: Overlay, worker: Worker) -> Trees:
         dataset = overlay.dataset
+        types = ["c" if len(column.levels) > 2 else "q" for column in dataset.columns]
+        named = types if "c" in types else None  # XGBoost compares a list afresh in every round
+        options: dict[str, Any] = {"nthread": worker.threads, "enable_categorical": True}
         # The bins depend on the poison, so no run can reuse another's.
-        train = _binned(overlay, overlay.train_ids(), worker)
-        validation = _binned(overlay, dataset.ids(dataset.validation), worker, like=train)
+        train = xgboost.QuantileDMatrix(_Chunks(overlay, named), **options)
+        # Unbinned, since each round's tree scores such rows up to twice as fast.
+        rows = overlay.take(dataset.ids(dataset.validation), np.float32)
+        validation = xgboost.DMatrix(*rows, feature_types=named, **options)
         booster = xgboost.train(
             self.parameters(dataset, overlay.seed, worker),
             train,
@@ -78,20 +83,12 @@ class XGBoost(Model):
         return Trees(booster[: booster.best_iteration + 1])
 
 
-def _binned(
-    overlay: Overlay, ids: np.ndarray, worker: Worker, like: xgboost.DMatrix | None = None
-) -> xgboost.DMatrix:
-    rows = _Chunks(overlay, ids)
-    return xgboost.QuantileDMatrix(rows, ref=like, nthread=worker.threads, enable_categorical=True)
-
-
 class _Chunks(xgboost.DataIter):
-    """Hands XGBoost the poisoned rows a few megabytes at a time, so that no table is copied."""
+    """Hands XGBoost the poisoned training rows a few megabytes at a time, never as one copy."""
 
-    def __init__(self, overlay: Overlay, ids: np.ndarray) -> None:
+    def __init__(self, overlay: Overlay, types: list[str] | None) -> None:
         super().__init__()
-        self._overlay, self._ids = overlay, ids
-        self._types = ["c" if len(column.levels) > 2 else "q" for column in overlay.dataset.columns]
+        self._overlay, self._ids, self._types = overlay, overlay.train_ids(), types
         self.reset()
 
     def reset(self) -> None:

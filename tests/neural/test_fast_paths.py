@@ -44,7 +44,7 @@ def traces(monkeypatch):
 def as_if_on_a_gpu(monkeypatch):
     """Choose as on a GPU, and compile with every stage but the writing of kernels."""
     monkeypatch.setattr(paths.Paths, "on_gpu", True)
-    monkeypatch.setattr(paths, "replayed", lambda run, example: run)
+    monkeypatch.setattr(paths, "Replay", lambda run, example: run)
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
 
 
@@ -142,6 +142,7 @@ def test_a_failed_compilation_is_noted_and_not_repeated(as_if_on_a_gpu, traces, 
 @every_model
 def test_mixed_precision_passes_its_check_and_scores_alike(name, monkeypatch):
     monkeypatch.setattr(paths, "FEWEST_TRACED_STEPS", np.inf)
+    monkeypatch.setattr(paths, "LEAST_MIXED_WORK", 0)
     monkeypatch.setattr(Arithmetic, "tuned", lambda device: Arithmetic(device, mixed=True))
     difference = scores(small(name), PACK) - scores(small(name), PACK, tuned=False)
     assert 0 < np.abs(difference).mean() < 0.03
@@ -152,7 +153,7 @@ def test_a_cuda_graph_that_replays_stale_results_is_noted(as_if_on_a_gpu, monkey
         results = run(example)
         return lambda batch: results
 
-    monkeypatch.setattr(paths, "replayed", spoiled)
+    monkeypatch.setattr(paths, "Replay", spoiled)
     log = Log()
     found = scores(small("mlp"), PACK, log)
     assert_allclose(found, scores(small("mlp"), PACK, tuned=False), atol=1e-5)
@@ -181,7 +182,8 @@ def test_a_step_neither_reads_from_its_device_nor_copies_to_it(name):
 @needs_gpu
 @every_model
 @pytest.mark.parametrize("sweep_runs", [1, LONG_SWEEP], ids=["replayed", "compiled"])
-def test_a_gpu_takes_every_fast_path_and_agrees_with_the_cpu(name, sweep_runs):
+def test_a_gpu_takes_every_fast_path_and_agrees_with_the_cpu(name, sweep_runs, monkeypatch):
+    monkeypatch.setattr(paths, "LEAST_MIXED_WORK", 0)
     found = scores(small(name), PACK, gpu=True, sweep_runs=sweep_runs)
     assert np.abs(found - scores(small(name), PACK, tuned=False)).mean() < 0.03
 

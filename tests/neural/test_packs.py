@@ -77,7 +77,7 @@ def rare(x, y):
 @pytest.mark.parametrize("dataset", [TABLE, table(edit=rare)], ids=["accuracy", "loss"])
 def test_the_best_epoch_on_the_poisoned_validation_rows_is_kept(dataset):
     overlay, log = poisoned(dataset, 7), Log()
-    model = small("mlp", epochs=6, learning_rate=0.3)
+    model = small("mlp", epochs=30, patience=2, learning_rate=0.3)  # so the last is not the best
     (classifier,) = model.train([overlay], Worker(watcher=log))
     x, y = overlay.take(dataset.ids(dataset.validation))
     found = classifier.predict(x)

@@ -24,6 +24,11 @@ class Arithmetic:
         has = torch.cpu.get_capabilities().get
         return cls(device, bool(has("avx512_bf16") and not has("amx_bf16")))
 
+    @property
+    def rounds(self) -> bool:
+        """Whether products keep fewer digits than float32 has."""
+        return self.mixed or (self.fast and self.device.type == "cuda")
+
     def kernels(self) -> AbstractContextManager[None]:
         if not self.fast:
             return nullcontext()

@@ -11,14 +11,14 @@ from tabdoor_ray.models.neural.arithmetic import switched
 
 aten = torch.ops.aten
 
-_SHORT_ROW = 16  # floats in the widest vector register
+SHORT_ROW = 16  # floats in the widest vector register
 
 
 def _down_columns(kernel: Callable[..., Tensor], *arguments: Any) -> Any:
     """Run a softmax or its gradient on transposed tensors, so that vectors span many rows."""
     *tensors, dim, option = arguments
     shape = tensors[0].shape
-    if len(shape) < 2 or dim % len(shape) != len(shape) - 1 or shape[-1] >= _SHORT_ROW:
+    if len(shape) < 2 or dim % len(shape) != len(shape) - 1 or shape[-1] >= SHORT_ROW:
         return NotImplemented
     columns = (tensor.reshape(1, -1, shape[-1]).mT.contiguous() for tensor in tensors)
     return kernel(*columns, 1, option).mT.contiguous().view(shape)
@@ -28,6 +28,11 @@ def small_product(kernel: Callable[..., Tensor], *factors: Tensor, **options: fl
     """Multiply with MKL: oneDNN takes longer to start than a small product takes."""
     with switched(torch.backends.mkldnn.matmul, "fp32_precision", "ieee"):
         return kernel(*factors, **options)
+
+
+def narrow_product(kernel: Callable[..., Tensor], left: Tensor, right: Tensor) -> Tensor:
+    """Compute (b'a')' for a product with few columns: MKL is several times faster on few rows."""
+    return small_product(kernel, right.mT, left.mT).mT.contiguous()
 
 
 def _unless_by_one(tensor: Tensor, factor: float) -> Any:

@@ -1,6 +1,8 @@
 """Replaying all of a function's GPU kernels with one launch."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -10,28 +12,61 @@ from tabdoor_ray.models.neural.feed import Batch
 
 Run = Callable[[Batch], Sequence[Tensor]]
 
-_WARM_UPS = 3
+_WARM_UPS = 2
 
 
-def replayed(run: Run, example: Batch) -> Run:
-    """Record `run`, which is called a few times first. Each replay overwrites the last results."""
-    inputs = Batch(*(tensor.clone() for tensor in example))
-    graph, stream = torch.cuda.CUDAGraph(), _stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        for _ in range(_WARM_UPS):
-            run(inputs)
-    torch.cuda.current_stream().wait_stream(stream)
-    with torch.cuda.graph(graph, stream=stream):
-        results = run(inputs)
+class Replay:
+    """Records `run`, which is called a few times first. Each replay overwrites the last results."""
 
-    def replay(batch: Batch) -> Sequence[Tensor]:
-        for kept, tensor in zip(inputs, batch, strict=True):
-            kept.copy_(tensor)
-        graph.replay()
-        return results
+    def __init__(self, run: Run, example: Batch) -> None:
+        self._run = run  # the graph holds only the addresses of the tensors that this keeps alive
+        self._inputs = Batch(*map(_like, example))
+        self._fill(example)
+        self._graph, stream, main = torch.cuda.CUDAGraph(), _stream(), torch.cuda.current_stream()
+        stream.wait_stream(main)
+        try:
+            with torch.cuda.stream(stream):
+                for _ in range(_WARM_UPS):
+                    run(self._inputs)
+                with _never_waiting():
+                    run(self._inputs)
+                with torch.cuda.graph(self._graph, stream=stream):
+                    self._results = run(self._inputs)
+        finally:
+            main.wait_stream(stream)
 
-    return replay
+    def __call__(self, batch: Batch) -> Sequence[Tensor]:
+        self._fill(batch)
+        self._graph.replay()
+        return self._results
+
+    def _fill(self, batch: Batch) -> None:
+        for kept, tensor in zip(self._inputs, batch, strict=True):
+            _distinct(kept).copy_(_distinct(tensor))
+
+
+def _like(tensor: Tensor) -> Tensor:
+    """Keep even an expanded tensor's strides, or compiled code would be compiled again."""
+    return tensor.new_empty_strided(tensor.shape, tensor.stride())
+
+
+def _distinct(tensor: Tensor) -> Tensor:
+    """Return an expanded tensor without its repeats, which cannot be written to."""
+    if 0 not in tensor.stride():
+        return tensor
+    return tensor[tuple(slice(None if stride else 1) for stride in tensor.stride())]
+
+
+@contextmanager
+def _never_waiting() -> Iterator[None]:
+    """Raise where the host waits for the GPU. In a recording, that would leave CUDA unusable."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(before)
 
 
 @cache

@@ -36,19 +36,17 @@ class Feed:
         self._x, self._y = _table(self._dataset, device)
         self.scalings = torch.stack([fit_scaling(overlay) for overlay in overlays]).to(device)
         self._triggers = torch.stack([layout.tokens_of(o.columns) for o in overlays]).to(device)
+        self._ahead: dict[tuple[int, int], np.ndarray] = {}
 
     def epoch(self, number: int, batch_size: int) -> Iterator[Batch]:
         """Yield whole batches in each member's own order. The last is filled from the first."""
-        steps = -(-self._dataset.n_train // batch_size)
-        orders = np.empty((len(self._overlays), steps * batch_size), dtype=np.int32)
-        for order, overlay in zip(orders, self._overlays, strict=True):
-            ids = overlay.train_ids()
-            stream(overlay.seed, f"batch order {number}").shuffle(ids)
-            order[:] = np.resize(ids, len(order))
-        ids = orders.reshape(len(orders), steps, batch_size).swapaxes(0, 1)
+        key = number, batch_size
+        ids = self._ahead.pop(key) if key in self._ahead else self._order(*key)
         at_once = max(1, _GATHERED_CELLS[self._device.type] // (ids[0].size * self._x.shape[1]))
-        for start in range(0, steps, at_once):
+        for start in range(0, len(ids), at_once):
             yield from self._gather(ids[start : start + at_once])
+        if self._device.type == "cuda":  # shuffle while the GPU works through its queue
+            self._ahead = {(number + 1, batch_size): self._order(number + 1, batch_size)}
 
     def validation(self, batch_size: int) -> Iterator[Batch]:
         rows = self._dataset.ids(self._dataset.validation)
@@ -61,14 +59,24 @@ class Feed:
         ids = np.arange(batch_size, dtype=np.int32) + np.int32([[[0]], [[batch_size // 2]]])
         return list(self._gather(ids.repeat(len(self._overlays), axis=1) % self._dataset.n_train))
 
+    def _order(self, epoch: int, batch_size: int) -> np.ndarray:
+        """Return an epoch's row ids, as (steps, members, rows)."""
+        steps = -(-self._dataset.n_train // batch_size)
+        orders = np.empty((len(self._overlays), steps * batch_size), dtype=np.int32)
+        for order, overlay in zip(orders, self._overlays, strict=True):
+            ids = overlay.train_ids()
+            stream(overlay.seed, f"batch order {epoch}").shuffle(ids)
+            order[:] = np.resize(ids, len(order))
+        return orders.reshape(len(orders), steps, batch_size).swapaxes(0, 1)
+
     def _gather(self, ids: np.ndarray) -> Iterator[Batch]:
         """Return a batch for each step of `ids`, which is (steps, members, rows)."""
-        places = np.arange(ids.size).reshape(ids.shape)
+        _, members, size = ids.shape
         poisoned = np.zeros(ids.size, dtype=bool)
         cells, values = [], []
         for member, overlay in enumerate(self._overlays):
             hits, written = overlay.changes(ids[:, member].ravel())
-            rows = places[:, member].flat[hits]
+            rows = (hits // size * members + member) * size + hits % size
             poisoned[rows] = True
             cells.append((rows[:, None] * self._x.shape[1] + overlay.columns).ravel())
             values.append(written.ravel())
@@ -78,11 +86,14 @@ class Feed:
         x.put_(self._send(np.concatenate(cells)), self._send(np.concatenate(values)).to(x.dtype))
         y.masked_fill_(is_poisoned, self._dataset.target)
         numbers, codes = self._layout.encode(x.view(*ids.shape, -1), self.scalings)
-        triggers = repeat(self._triggers[:, None].expand(-1, ids.shape[2], -1))
+        triggers = repeat(self._triggers[:, None].expand(-1, size, -1))
         return map(Batch, numbers, codes, y.view(ids.shape), is_poisoned.view(ids.shape), triggers)
 
     def _send(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._device, non_blocking=True)
+        tensor = torch.from_numpy(array)
+        if self._device.type == "cuda":  # from any other memory, a copy waits for the GPU's queue
+            tensor = tensor.pin_memory()
+        return tensor.to(self._device, non_blocking=True)
 
 
 @lru_cache(maxsize=1)

@@ -4,6 +4,7 @@ On a CPU the choice depends on the model, the dataset and the pack alone, so res
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,14 +15,17 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.errors import cause
 from tabdoor_ray.models.model import Worker
 from tabdoor_ray.models.neural.arithmetic import Arithmetic
-from tabdoor_ray.models.neural.cuda_graph import Run, replayed
+from tabdoor_ray.models.neural.cuda_graph import Replay, Run
 from tabdoor_ray.models.neural.model import NeuralModel
 from tabdoor_ray.models.neural.task import Task, disagreement
 from tabdoor_ray.models.neural.trace import trace
 from tabdoor_ray.seeds import digest
 
 TOLERANCE = 0.01
-MIXED_TOLERANCE = 0.6  # bfloat16 alone moves the first gradient of the paper's TabNet by 0.3
+# For TF32 and bfloat16, whose rounding alone moves the first gradient of the paper's TabNet by 0.3.
+ROUNDED_TOLERANCE = 0.6
+# A batch's rows x parameters. Under this, casting to bfloat16 takes longer than it saves.
+LEAST_MIXED_WORK = 1e7
 FEWEST_TRACED_STEPS = 200
 # Rows x parameters: at about this much, compiling saves the minute that it takes.
 LEAST_COMPILED_WORK = 5e13
@@ -72,6 +76,8 @@ class Paths:
         if not self._worker.tuned:
             return run
         checked = partial(self._checked, task, task.outcome(run))
+        if self._model.batch_size_on(self._dataset) * task.parameters < LEAST_MIXED_WORK:
+            self.arithmetic = replace(self.arithmetic, mixed=False)
         if self.arithmetic != self._plain:
             path = "mixed precision" if self.arithmetic.mixed else "its fast kernels"
             faster = checked(path, partial(task.run, self.arithmetic), self._tolerance)
@@ -83,13 +89,13 @@ class Paths:
                 self._kept[task.key] = None
             run = recorded or run
         if self._records and self.on_gpu:  # a replay must match what it replays, in any precision
-            replay = partial(replayed, run, task.examples[0])
+            replay = partial(Replay, run, task.examples[0])
             run = self._checked(task, task.outcome(run), "a CUDA graph", replay, TOLERANCE) or run
         return run
 
     @property
     def _tolerance(self) -> float:
-        return MIXED_TOLERANCE if self.arithmetic.mixed else TOLERANCE
+        return ROUNDED_TOLERANCE if self.arithmetic.rounds else TOLERANCE
 
     def _checked(
         self, task: Task, expected: Tensor, path: str, build: Callable[[], Run], tolerance: float
@@ -117,8 +123,7 @@ class Paths:
             # The sweep's last few runs repay no compiling, and a failure is too slow to repeat.
             return self._kept.get(task.key) is not None
         rows = self._worker.sweep_runs * self._epochs * self._dataset.n_train
-        parameters = sum(tensor[0].numel() for tensor in task.state.values())
-        return self._shared and rows * parameters >= LEAST_COMPILED_WORK
+        return self._shared and rows * task.parameters >= LEAST_COMPILED_WORK
 
     def _recorded(self, task: Task) -> Run:
         code = self._kept.get(task.key)

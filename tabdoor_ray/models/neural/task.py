@@ -27,6 +27,11 @@ class Task:
         """Its name and its number of members."""
         return self.name, len(self.examples[0].classes)
 
+    @property
+    def parameters(self) -> int:
+        """How many numbers one member holds."""
+        return sum(tensor[0].numel() for tensor in self.state.values())
+
     def flat(self, arithmetic: Arithmetic) -> Callable[..., Sequence[Tensor]]:
         """Return `compute` as a function of the tensors that `inputs` lists."""
 

@@ -8,13 +8,17 @@ import torch
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tabdoor_ray.models.neural.cpu_kernels import CPU_KERNELS, small_product
+from tabdoor_ray.models.neural.cpu_kernels import (
+    CPU_KERNELS,
+    SHORT_ROW,
+    narrow_product,
+    small_product,
+)
 
 aten = torch.ops.aten
 
 _PRODUCTS = aten.bmm.default, aten.mm.default, aten.addmm.default
 _SMALL_PRODUCT = 2_000_000  # multiplications
-_FEWEST_COLUMNS = 32  # MKL takes about as long over a narrower product
 
 
 def trace(function: Callable[..., Any], inputs: Sequence[Tensor], lean: bool) -> fx.GraphModule:
@@ -117,5 +121,7 @@ def _route_small_products(graph: fx.Graph, places: dict[fx.Node, _Place]) -> Non
     for node in graph.nodes:
         if node.target in _PRODUCTS:
             left, right = (places[factor].shape for factor in node.args[-2:])
-            if math.prod(left) * max(right[-1], _FEWEST_COLUMNS) < _SMALL_PRODUCT:
+            if node.target is aten.bmm.default and right[-1] < SHORT_ROW <= left[-2]:
+                node.target, node.args = narrow_product, (node.target, *node.args)
+            elif math.prod(left) * right[-1] < _SMALL_PRODUCT:
                 node.target, node.args = small_product, (node.target, *node.args)

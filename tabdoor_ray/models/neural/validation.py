@@ -26,7 +26,8 @@ class Validation:
         self._rows = _BATCHES_AT_ONCE * batch_size
         task = Task("validation", partial(_logits, pack), pack.state, feed.examples(self._rows))
         self._any_batch = self._whole_batch = task.run(paths.arithmetic)
-        if paths.on_gpu:  # on a CPU, batches this large leave a trace nothing to save
+        # On a CPU, batches this large leave a trace nothing to save.
+        if paths.on_gpu and dataset.n_validation >= self._rows:
             pack.template.eval()
             self._whole_batch = paths.fastest(task)
 
