@@ -29,24 +29,27 @@ ENVIRONMENT = {
 
 
 class DeepFM(ClassifierMixin, BaseEstimator):
-    """DeepTables' defaults. It stops when an epoch is no better on a fifth of the rows."""
+    """DeepTables' defaults. It stops after `patience` epochs no better on a fifth of the rows."""
 
     def __init__(
         self,
         python: str = ".venv-deeptables/bin/python",
         epochs: int = 100,
+        patience: int = 1,
         random_state: int = 0,
         n_jobs: int = 1,
     ) -> None:
         self.python = python
         self.epochs = epochs
+        self.patience = patience
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, x: pd.DataFrame, y: pd.Series) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.server_ = Server(self.python)
-        self.server_.ask(_columns(x), codes.tolist(), self.epochs, self.random_state, self.n_jobs)
+        settings = self.epochs, self.patience, self.random_state, self.n_jobs
+        self.server_.ask(_columns(x), codes.tolist(), *settings)
         return self
 
     def predict_proba(self, x: pd.DataFrame) -> np.ndarray:

@@ -24,12 +24,13 @@ def main() -> None:
     def frame(columns: list[list]) -> pd.DataFrame:
         return pd.DataFrame({f"column_{j}": cells for j, cells in enumerate(columns)})
 
-    columns, classes, epochs, seed, threads = pickle.load(sys.stdin.buffer)
+    columns, classes, epochs, patience, seed, threads = pickle.load(sys.stdin.buffer)
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     tf.config.threading.set_inter_op_parallelism_threads(threads)
     tf.keras.utils.set_random_seed(seed)
     task = "multiclass" if max(classes) > 1 else "binary"
-    model = deeptable.DeepTable(deeptable.ModelConfig(nets=deepnets.DeepFM, task=task))
+    config = deeptable.ModelConfig(nets=deepnets.DeepFM, task=task, earlystopping_patience=patience)
+    model = deeptable.DeepTable(config)
     train = frame(columns)
     numbers = train.select_dtypes("number")
     mean, deviation = numbers.mean(), numbers.std().replace(0, 1)
