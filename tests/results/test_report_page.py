@@ -147,6 +147,16 @@ def test_a_sweep_with_no_count_is_reported(tmp_path, outcomes, said):
     assert said in report(results).text
 
 
+def test_screened_candidates_stay_out_of_the_finding(tmp_path):
+    lucky = threshold("lucky", (1, 2, 3))
+    lucky[0]["candidate"] = True
+    results = write(tmp_path, [lucky, threshold("winner", (8, 10, 12), trigger="weakest")])
+    before, _, after = report(results).text.partition("Screened triggers")
+    assert "lucky" in after
+    assert "lucky" not in before
+    assert not results.fails_under(8)
+
+
 def test_a_wide_table_shows_the_weakest_and_folds_the_rest(tmp_path):
     text = report(write(tmp_path, many(200))).text
     assert "the weakest 25 of 200" in text

@@ -1,6 +1,7 @@
 """Which plots a study has."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from tabdoor_ray.results.plots import curves, defences, features, thresholds
 from tabdoor_ray.results.plots.chart import Plot
@@ -29,4 +30,7 @@ def plots(kind: str, study: Study, top: int | None = None) -> list[Plot]:
     """Return the plots that have something to show, of the `top` weakest triggers."""
     if study.is_defended and kind in ("importance", "distributions"):
         return []  # the undefended study shows the same features
-    return [plot for make in KINDS[kind][0] if (plot := make(study, top)).charts]
+    total = len(study.thresholds)
+    cut = f", the weakest {top} of {total:,}" if top and top < total else ""
+    made = (make(study, top) for make in KINDS[kind][0])
+    return [replace(plot, title=plot.title + cut) for plot in made if plot.charts]

@@ -24,8 +24,8 @@ from tabdoor_ray.results.study import Study
 from tabdoor_ray.results.wording import shortened, shown_value
 
 _SIZE = 508, 260
-_NAMED = 12  # points at most
-_NAME_ROOM = 0.14, 0.07  # the share of each axis that a name takes
+_CROWD = 30  # more points than this go without names
+_LETTER, _LINE = 0.014, 0.06  # as shares of the axes
 
 
 def importance_plot(study: Study, top: int | None) -> Plot:
@@ -33,10 +33,10 @@ def importance_plot(study: Study, top: int | None) -> Plot:
         (t, t["importance"]) for t in study.thresholds[:top] if t.get("importance") is not None
     ]
     spearman = importance_correlation(study.thresholds)["spearman"].dropna()
-    said = f"Rank correlation with rows: {spearman.iloc[0]:+.2f}. " if len(spearman) == 1 else ""
+    said = f"Rank correlation: {spearman.iloc[0]:+.2f}. " if len(spearman) == 1 else ""
     return Plot(
         "Importance against threshold",
-        f"{said}Importance is a poor guide on some tables, so skip no feature for it.",
+        f"{said}Importance can mislead.",
         _scatter(study, known, "share of importance"),
     )
 
@@ -123,14 +123,17 @@ def _scatter(study: Study, pairs: Sequence[tuple[Record, float]], label: str) ->
         (t["max_rows"] if t["outcome"] == "not_reached" else t["rows"] for t, _ in pairs), 6
     )
     dots = [threshold_dot(t, rows, measure, study.name(t), upright=True) for t, measure in pairs]
+    if len(dots) > _CROWD:
+        return [Chart(x, rows, [replace(dot, radius=3) for dot in dots], size=_SIZE)]
     names: list[Name] = []
     for (threshold, _), dot in zip(pairs, dots, strict=True):
         name = Name(dot.points[0], shortened(threshold["feature"], 14))
-        if len(names) < _NAMED and not any(_collide(name, other, (x, rows)) for other in names):
+        if not any(_collide(name, other, (x, rows)) for other in names):
             names.append(name)
     return [Chart(x, rows, [*dots, *names], size=_SIZE)]
 
 
 def _collide(first: Name, second: Name, axes: tuple[Axis, Axis]) -> bool:
-    sides = zip(axes, first.point, second.point, _NAME_ROOM, strict=True)
-    return all(abs(axis.place(a) - axis.place(b)) < room for axis, a, b, room in sides)
+    room = _LETTER * (len(first.text) + len(second.text) + 1) / 2, _LINE
+    sides = zip(axes, first.point, second.point, room, strict=True)
+    return all(abs(axis.place(a) - axis.place(b)) < least for axis, a, b, least in sides)

@@ -19,9 +19,8 @@ _ARROWS: dict[str, tuple[Shape, Shape]] = {
 def threshold_plot(study: Study, top: int | None) -> Plot:
     shown = study.thresholds[:top]
     margin = [_margin(each, is_ranked=len(study.thresholds) > 1) for each in shown]
-    cut = f", the weakest {len(shown)} of {len(study.thresholds):,}"
     return Plot(
-        "Thresholds" + cut * (len(shown) < len(study.thresholds)),
+        "Thresholds",
         "Each line is a 90% interval. Further left is weaker.",
         [_chart(shown, names_axis([study.name(each) for each in shown], down=True), margin)],
     )
@@ -96,11 +95,12 @@ def threshold_dot(
     words = "threshold" if outcome == "found" else wording.answer(outcome, None)
     count = {"no_poison_needed": rows.low * 1.1, "not_reached": threshold["max_rows"]}
     rows_at = threshold["rows"] or count[outcome]
+    label = wording.marked("undefended" if undefended else words, threshold)
     point: Shape = "D" if threshold["noticeable"] else "o"
     return Dots(
         [(other, rows_at) if upright else (rows_at, other)],
         GREY if undefended else RED if threshold["noticeable"] else BLUE,
-        wording.marked("undefended" if undefended else words, threshold),
+        "" if label == "threshold" else label,  # the plain case needs no legend
         _ARROWS[outcome][upright] if outcome in _ARROWS else point,
         radius=4.5,
         opacity=1 if threshold["settled"] else 0.45,
