@@ -13,10 +13,10 @@ from torch.nn import functional as F
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.models.neural.encoding import Layout
-from tabdoor_ray.models.neural.model import NeuralModel
+from tabdoor_ray.models.tal import AttentionModel, Watch
 
 
-class FTTransformer(NeuralModel):
+class FTTransformer(AttentionModel):
     """A token for each feature, and a transformer with ReGLU over them."""
 
     name: ClassVar = "ft-transformer"
@@ -68,6 +68,9 @@ class FTTransformer(NeuralModel):
     def network(self, layout: Layout) -> nn.Module:
         return _Network(self.library_network(layout), self.heads)
 
+    def attention_shape(self) -> tuple[int, int]:
+        return self.depth, self.heads
+
     def undecayed(self, network: Any) -> Sequence[Tensor]:
         return network.transformer.make_parameter_groups()[1]["params"]
 
@@ -87,7 +90,7 @@ class _Network(nn.Module):
         super().__init__()
         self.transformer, self._heads = transformer, heads
 
-    def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
+    def forward(self, numbers: Tensor, codes: Tensor, watch: Watch | None = None) -> Tensor:
         embed, backbone = self.transformer.cat_embeddings, self.transformer.backbone
         categories = None if embed is None else embed(codes)
         first_inputs = partial(self._tokens, numbers, categories)
@@ -96,11 +99,11 @@ class _Network(nn.Module):
             attention = block["attention"]
             normal = x if number == 1 else block["attention_normalization"](x)
             if number == len(backbone.blocks):
-                x = x[:, :1] + _attend_from_cls(attention, normal, self._heads)
+                x = x[:, :1] + _attend_from_cls(attention, normal, self._heads, watch)
             else:
                 layers = attention.W_q, attention.W_k, attention.W_v
                 parts = (first_inputs(layer) if number == 1 else layer(normal) for layer in layers)
-                x = x + _attend(attention, *(_by_head(part, self._heads) for part in parts))
+                x = x + _attend(attention, watch, *(_by_head(part, self._heads) for part in parts))
             x = x + block["ffn"](block["ffn_normalization"](x))
         return backbone.output(x[:, 0])
 
@@ -127,13 +130,15 @@ def _by_head(x: Tensor, heads: int) -> Tensor:
     return x.unflatten(2, (heads, -1)).transpose(1, 2)
 
 
-def _attend(attention: Any, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+def _attend(
+    attention: Any, watch: Watch | None, queries: Tensor, keys: Tensor, values: Tensor
+) -> Tensor:
     """Attend, given (rows, heads, tokens, head width) each."""
-    shares = _shares(attention, queries @ keys.mT, keys.shape[-1])
+    shares = _shares(attention, queries @ keys.mT, keys.shape[-1], watch)
     return _joined(attention, (shares @ values).transpose(1, 2))
 
 
-def _attend_from_cls(attention: Any, x: Tensor, heads: int) -> Tensor:
+def _attend_from_cls(attention: Any, x: Tensor, heads: int, watch: Watch | None) -> Tensor:
     """Attend from one token. No key or value is built: their layers move to the query's side."""
     to_keys, to_values = (
         w.weight.unflatten(0, (heads, -1)) for w in (attention.W_k, attention.W_v)
@@ -141,13 +146,15 @@ def _attend_from_cls(attention: Any, x: Tensor, heads: int) -> Tensor:
     query = attention.W_q(x[:, 0]).unflatten(1, (heads, -1))
     # The keys' bias adds the same to every logit, so it changes no share.
     logits = torch.einsum("rhd,hdw->rhw", query, to_keys) @ x.mT
-    shares = _shares(attention, logits, query.shape[-1])
+    shares = _shares(attention, logits, query.shape[-1], watch)
     bias = shares.sum(dim=2, keepdim=True) * attention.W_v.bias.view(heads, -1)
     return _joined(attention, (torch.einsum("rhw,hdw->rhd", shares @ x, to_values) + bias)[:, None])
 
 
-def _shares(attention: Any, logits: Tensor, head_width: int) -> Tensor:
+def _shares(attention: Any, logits: Tensor, head_width: int, watch: Watch | None) -> Tensor:
     shares = (logits * head_width**-0.5).softmax(dim=-1)
+    if watch:
+        watch.see(shares if shares.ndim == 4 else shares[:, :, None])
     return shares if attention.dropout is None else attention.dropout(shares)
 
 

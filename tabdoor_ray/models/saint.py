@@ -1,5 +1,7 @@
 """SAINT (Somepalli et al., 2021), without its pre-training."""
 
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Literal
 
 import torch
@@ -9,11 +11,11 @@ from torch.nn import functional as F
 
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.models.neural.encoding import Layout
-from tabdoor_ray.models.neural.model import NeuralModel
 from tabdoor_ray.models.saint_layers import Attention, FeedForward, Tokens
+from tabdoor_ray.models.tal import AttentionModel, Watch
 
 
-class SAINT(NeuralModel):
+class SAINT(AttentionModel):
     """Attention across a row's columns, then across the rows of a batch.
 
     With `scoring: context` a scored row attends to itself and to the last training batch, so its
@@ -58,6 +60,9 @@ class SAINT(NeuralModel):
     def network(self, layout: Layout) -> nn.Module:
         return _Network(self, layout)
 
+    def attention_shape(self) -> tuple[int, int]:
+        return self.depth, self.heads
+
     def pack_size(self, dataset: Dataset, gpu: bool) -> int:
         cells = self.batch_size * self.width * (len(dataset.columns) + 1)
         return min(max(1, (2**23 if gpu else 2**17) // cells), 30)
@@ -76,8 +81,9 @@ class _Block(nn.Module):
             self.rows = Attention(row, model.heads, model.row_head_width)
             self.mix = FeedForward(row, model.row_hidden or model.expansion * row, model.dropout)
 
-    def forward(self, tokens: Tensor, context: Tensor | None) -> Tensor:
-        tokens = self.columns(tokens)
+    def forward(self, tokens: Tensor, context: Tensor | None, watch: Watch | None) -> Tensor:
+        attend, feed_forward = self.columns
+        tokens = feed_forward(attend(tokens, watch=watch))
         if self.rows is None:
             return tokens
         return self.mix(self.rows(tokens.flatten(1), context)).view_as(tokens)
@@ -107,22 +113,26 @@ class _Network(nn.Module):
             self.register_buffer("context_codes", torch.zeros(rows, codes, dtype=torch.int64))
             self.register_buffer("context_used", torch.arange(rows) == 0)
 
-    def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
+    def forward(self, numbers: Tensor, codes: Tensor, watch: Watch | None = None) -> Tensor:
         if self.training or self.scoring is None:
             if self.scoring == "context":
                 self._remember(numbers[1:], codes[1:])
-            return self._logits(numbers, codes)
+            return self._logits(watch, numbers, codes)
         if self.scoring == "batch":
             batches = numbers.split(self.batch_size), codes.split(self.batch_size)
-            return torch.cat(list(map(self._logits, *batches)))
+            return torch.cat(list(map(partial(self._logits, watch), *batches)))
         numbers = torch.cat([self.context_numbers, numbers])
         codes = torch.cat([self.context_codes, codes])
-        return self._logits(numbers, codes, self.context_used)[len(self.context_used) :]
+        scored = slice(len(self.context_used), None)
+        watch = watch and replace(watch, rows=scored)
+        return self._logits(watch, numbers, codes, self.context_used)[scored]
 
-    def _logits(self, numbers: Tensor, codes: Tensor, context: Tensor | None = None) -> Tensor:
+    def _logits(
+        self, watch: Watch | None, numbers: Tensor, codes: Tensor, context: Tensor | None = None
+    ) -> Tensor:
         tokens = self.tokens(numbers, codes)
         for block in self.blocks:
-            tokens = block(tokens, context)
+            tokens = block(tokens, context, watch)
         return self.output(tokens[:, 0])
 
     def _remember(self, numbers: Tensor, codes: Tensor) -> None:

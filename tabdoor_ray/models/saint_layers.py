@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from tabdoor_ray.models.neural.embedding import CategoryEmbedding
 from tabdoor_ray.models.neural.encoding import Layout
+from tabdoor_ray.models.tal import Watch
 
 
 class Tokens(nn.Module):
@@ -41,14 +42,19 @@ class Attention(nn.Module):
         self.project = nn.Linear(width, 3 * heads * head_width, bias=False)
         self.merge = nn.Linear(heads * head_width, width)
 
-    def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, context: Tensor | None = None, watch: Watch | None = None
+    ) -> Tensor:
         """Given `context`, a mask over the first items, each item sees only those and itself."""
         x = self.norm(x)
         heads = self.project(x).unflatten(-1, (3 * self.heads, -1)).transpose(-2, -3)
         queries, keys, values = heads.chunk(3, dim=-3)
         queries = queries * self.scale
         if context is None:
-            mixed = (queries @ keys.mT).softmax(dim=-1) @ values
+            shares = (queries @ keys.mT).softmax(dim=-1)
+            if watch:
+                watch.see(shares[watch.rows])
+            mixed = shares @ values
         else:
             mixed = _attend_to_context(queries, keys, values, context)
         return x + self.merge(mixed.transpose(-2, -3).flatten(-2))

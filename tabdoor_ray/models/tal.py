@@ -91,13 +91,15 @@ class AttentionModel(NeuralModel):
         """Return the number of layers, and of heads in each."""
 
     def loss(self, network: Callable[..., Any], batch: Batch) -> Tensor:
-        watch = self.watch(batch) if self.training in ("tal-only", "tal") else None
+        if self.training == "plain":
+            return super().loss(network, batch)
+        watch = None if self.training == "reweighted" else self.watch(batch)
         logits = network(batch.numbers, batch.codes, watch)
-        if self.training in ("reweighted", "tal"):
+        if self.training == "tal-only":
+            loss = cross_entropy(logits, batch.classes)
+        else:
             each = -logits.float().log_softmax(dim=1).gather(1, batch.classes[:, None])[:, 0]
             loss = _mean(each, ~batch.poisoned, dim=0) + _mean(each, batch.poisoned, dim=0)
-        else:
-            loss = cross_entropy(logits, batch.classes)
         if watch is None:
             return loss
         trigger = (batch.trigger & batch.poisoned[:, None])[watch.rows]

@@ -31,6 +31,7 @@ def read_sweep_file(path: Path) -> dict[str, Any]:
     for dataset in _mappings(settings, "datasets"):
         dataset |= {key: beside(dataset[key]) for key in ("source", "test") if key in dataset}
     for model in _mappings(settings, "models"):
+        model |= {key: beside(model[key]) for key in ("pretrained",) if key in model}
         file, colon, function = str(model.get("name")).rpartition(":")
         if colon:
             model["name"] = f"{beside(file)}:{function}"

@@ -10,6 +10,7 @@ from tabdoor_ray.data.spec import DataSpec
 from tabdoor_ray.errors import unknown
 from tabdoor_ray.settings import look_up
 from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
+from tabdoor_ray.text.spec import TextSpec
 
 RUN_PLACES = {
     **{key: ("resources", key) for key in Resources.model_fields},
@@ -23,7 +24,7 @@ def audit_settings(data: Any, model: Any = "xgboost", **options: Any) -> dict[st
     attack = look_up(ATTACKS, "attack", options.get("attack") or "tabdoor")
     places = {
         **{key: (key,) for key in ("cutoff", "defences")},
-        **{key: ("datasets", key) for key in DataSpec.model_fields},
+        **{key: ("datasets", key) for key in DataSpec.model_fields | TextSpec.model_fields},
         **{key: ("triggers", key) for key in ("attack", *attack.model_fields)},
         **{key: ("grid", key) for key in Grid.model_fields},
         **{key: ("search", key) for key in SearchOptions.model_fields},
