@@ -107,7 +107,9 @@ def test_a_fitted_estimator_is_the_same_model_and_is_left_alone():
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from([0.0, 1.0, "0", "None", b"0"]),
-    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text(max_size=1), inner),
+    lambda inner: (
+        st.lists(inner) | st.tuples(inner) | st.dictionaries(st.sampled_from("01"), inner)
+    ),
     max_leaves=4,
 )
 
