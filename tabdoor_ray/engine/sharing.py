@@ -1,0 +1,66 @@
+"""Handing a table to workers, so that each node holds one copy and needs no shared disk."""
+
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from tabdoor_ray.data.cache import cache_folder, fill_once
+from tabdoor_ray.data.dataset import Dataset
+
+PIECE_BYTES = 1 << 26
+_LARGE_TABLE = 1 << 26  # bytes
+
+
+@dataclass(frozen=True)
+class SharedTable:
+    """A table in the object store. Cells that are on disk stay there, as `file` on `node`."""
+
+    stored: ray.ObjectRef
+    node: str
+    file: Path | None
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        file = dataset.file
+        stored = ray.put(_with_cells(copy(dataset), np.array(dataset.x[:0])) if file else dataset)
+        if not file and dataset.x.nbytes >= _LARGE_TABLE:
+            _with_cells(dataset, ray.get(stored).x)  # the driver gives up its own copy
+        return cls(stored, ray.get_runtime_context().get_node_id(), file)
+
+    def get(self) -> Dataset:
+        dataset: Dataset = ray.get(self.stored)
+        if self.file is None:
+            return dataset
+        path = self.file if self.file.exists() else self._fetched(self.file.name)
+        shape = len(dataset.y), len(dataset.columns)
+        return _with_cells(dataset, np.memmap(path, dataset.x.dtype, "r", shape=shape))
+
+    def _fetched(self, name: str) -> Path:
+        """Copy the file, whose name is the hash of its content, to this node's cache."""
+        there = NodeAffinitySchedulingStrategy(self.node, soft=False)
+        read = ray.remote(num_cpus=0, scheduling_strategy=there)(_read)
+
+        def fill(folder: Path) -> None:
+            with (folder / name).open("wb") as own:
+                while piece := ray.get(read.remote(self.file, own.tell(), PIECE_BYTES)):
+                    own.write(piece)
+
+        fill_once(entry := cache_folder() / "copies" / name, fill)
+        return entry / name
+
+
+def _read(path: Path, start: int, size: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(size)
+
+
+def _with_cells(dataset: Dataset, x: np.ndarray) -> Dataset:
+    """Swap the array in place, which keeps what the dataset has cached."""
+    object.__setattr__(dataset, "x", x)
+    return dataset
