@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("adult")
     parser.add_argument("--python", default=".venv-deeptables/bin/python")
     parser.add_argument("--sample", type=int, default=16_000)
-    parser.add_argument("--rows", type=int, nargs="+", default=[0, 30, 100, 300])
+    parser.add_argument("--rows", type=int, nargs="+", default=[0, 30, 300])
     parser.add_argument("--seeds", type=int, default=2)
     given = parser.parse_args()
 
