@@ -6,9 +6,9 @@ from typing import Any
 from ray import tune
 
 from tabdoor_ray.attacks import parse_attack
-from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.engine.cluster import Cluster
 from tabdoor_ray.engine.run import Arm, Pack
+from tabdoor_ray.engine.sharing import SharedTable
 from tabdoor_ray.engine.threshold import Threshold
 from tabdoor_ray.engine.train import train_pack
 from tabdoor_ray.errors import UserError
@@ -39,11 +39,11 @@ def attack_trainable(dataset: str | Mapping[str, Any], seed: int = 0) -> Callabl
     record (`asr`, `cda`, ...). Without, it reports the threshold (`outcome`, `rows`, ...).
     """
     table = load(parse_dataset(dataset), seed, start_ray=lambda: None)
-    return tune.with_parameters(_attack, dataset=table)
+    return tune.with_parameters(_attack, table=SharedTable.of(table))
 
 
-def _attack(config: dict[str, Any], dataset: Dataset) -> Record:
-    trial = _Config.parse(config)
+def _attack(config: dict[str, Any], table: SharedTable) -> Record:
+    trial, dataset = _Config.parse(config), table.get()
     arm = Arm(dataset, parse_model(trial.model), trial.cutoff)
     arm.model.check(dataset)
     triggers = parse_attack(trial.trigger).triggers(dataset, trial.seed)

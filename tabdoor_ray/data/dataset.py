@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tabdoor_ray.data.column import Column, Value, position
-from tabdoor_ray.errors import UserError
 from tabdoor_ray.seeds import digest
 
 CHUNK_CELLS = 1 << 21
@@ -24,7 +22,7 @@ class Dataset:
     """One read-only table: the training rows, then the validation rows, then the test rows.
 
     Rows are shuffled within each part, so a prefix of a part is a sample of it.
-    The cells of a table over the memory allowed are a memory map, which is pickled as its path.
+    The cells of a table over the memory allowed are a memory map.
     """
 
     name: str
@@ -87,17 +85,3 @@ class Dataset:
     def frame(self, x: np.ndarray) -> pd.DataFrame:
         """Return stored rows with the user's column names and values."""
         return pd.DataFrame({c.name: c.series(x[:, j]) for j, c in enumerate(self.columns)})
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | ({"x": (self.file, self.x.dtype, self.x.shape)} if self.file else {})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if isinstance(state["x"], tuple):
-            file, dtype, shape = state["x"]
-            if not file.exists():
-                raise UserError(
-                    f"{state['name']} is read from {file}, which this machine lacks. "
-                    "Set TABDOOR_CACHE to a disk that all nodes share, or raise --memory."
-                )
-            state["x"] = np.memmap(file, dtype, "r", shape=shape)
-        vars(self).update(state)

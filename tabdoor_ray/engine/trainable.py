@@ -9,32 +9,23 @@ import ray
 from ray import tune
 from ray.experimental import internal_kv
 
-from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.engine.resources import Placement, Shape
 from tabdoor_ray.engine.run import Arm, Pack
+from tabdoor_ray.engine.sharing import SharedTable
 from tabdoor_ray.engine.train import train_pack
-from tabdoor_ray.errors import cause
+from tabdoor_ray.errors import UserError, cause
 from tabdoor_ray.models.model import Watcher, Worker
 
 CHECKPOINT_SECONDS = 15  # a shorter training is cheaper to repeat than to save
 _LARGEST_CHECKPOINT = 1 << 28  # bytes; Ray's key-value store takes no message over twice this
-_LARGE_TABLE = 1 << 26  # bytes
 _NAMESPACE = b"tabdoor-checkpoints"
 
-Shipped = tuple[ray.ObjectRef, ray.ObjectRef, float | None]  # the fields of an arm
+Shipped = tuple[SharedTable, ray.ObjectRef, float | None]  # the fields of an arm
 
 
 def ship(arms: Sequence[Arm]) -> dict[str, Shipped]:
-    """Put each table in the object store once. A node's workers all read one copy of it."""
-    tables = {dataset: _share(dataset) for dataset in {arm.dataset for arm in arms}}
+    tables = {dataset: SharedTable.of(dataset) for dataset in {arm.dataset for arm in arms}}
     return {arm.id: (tables[arm.dataset], ray.put(arm.model), arm.cutoff) for arm in set(arms)}
-
-
-def _share(dataset: Dataset) -> ray.ObjectRef:
-    stored = ray.put(dataset)
-    if dataset.x.nbytes >= _LARGE_TABLE:  # the driver gives up its own copy for the shared one
-        object.__setattr__(dataset, "x", ray.get(stored).x)
-    return stored
 
 
 def request(shape: Shape) -> tune.PlacementGroupFactory:
@@ -54,7 +45,7 @@ class PackTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any], arms: Mapping[str, Shipped] | None = None) -> None:
         self._shipped = arms or {}
-        self._get = cache(ray.get)
+        self._table, self._model = cache(SharedTable.get), cache(ray.get)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -64,9 +55,10 @@ class PackTrainable(tune.Trainable):
         placement: Placement = self.config["placement"]
         dataset, model, cutoff = self._shipped[pack.arm]
         try:
-            arm = Arm(self._get(dataset), self._get(model), cutoff)
-        except ray.exceptions.RaySystemError as error:  # this node lacks a library or a file
-            records = [run.record(cause=cause(error.client_exc)) for run in pack.runs]
+            arm = Arm(self._table(dataset), self._model(model), cutoff)
+        except (ray.exceptions.RaySystemError, UserError) as error:  # it lacks a library, or room
+            reason = cause(getattr(error, "client_exc", error))
+            records = [run.record(cause=reason) for run in pack.runs]
             return {"done": True, "records": records, "notes": []}
         watcher = Checkpoints(pack)
         cpus, gpus = placement.shape

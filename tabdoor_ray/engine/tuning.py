@@ -19,6 +19,7 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.engine.experiment import run_tune
 from tabdoor_ray.engine.resources import Shape
+from tabdoor_ray.engine.sharing import SharedTable
 from tabdoor_ray.engine.trainable import request
 from tabdoor_ray.errors import UserError, cause
 from tabdoor_ray.models.model import Classifier, Model, Watcher, Worker
@@ -58,7 +59,7 @@ def tune_model(
             record(trials[-1])
         return len(trials) < tuning.trials and time.monotonic() < deadline
 
-    trainable = tune.with_parameters(_train, dataset=dataset, seed=seed, shape=shape)
+    trainable = tune.with_parameters(_train, table=SharedTable.of(dataset), seed=seed, shape=shape)
     run_tune(
         tune.with_resources(trainable, request(shape)),
         go_on,
@@ -138,7 +139,7 @@ class _Reporter(Watcher):
         tune.report({"score": score, "epochs": epochs, "done": done, **outcome})
 
 
-def _train(config: dict[str, _Candidate], dataset: Dataset, seed: int, shape: Shape) -> None:
+def _train(config: dict[str, _Candidate], table: SharedTable, seed: int, shape: Shape) -> None:
     candidate, reporter = config["candidate"], _Reporter()
     if candidate.known:
         for score in candidate.known["scores"]:
@@ -146,6 +147,7 @@ def _train(config: dict[str, _Candidate], dataset: Dataset, seed: int, shape: Sh
         return reporter.report(candidate.known.get("finished", False), candidate.known["cause"])
     assert candidate.model
     try:
+        dataset = table.get()
         overlay = Overlay(dataset, derive_seed(seed, "tuning"))
         worker = Worker(shape.cpus, shape.gpus > 0, watcher=reporter)
         (classifier,) = candidate.model.train([overlay], worker)

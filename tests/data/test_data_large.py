@@ -1,9 +1,7 @@
 """Large tables: Ray Data, the cache, and cells that stay on disk. The sizes are shrunk."""
 
 import os
-import pickle
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -79,19 +77,6 @@ def test_a_table_on_disk_is_the_same_dataset(settings, cache, load, loans, monke
     assert mapped.file.stat().st_mode & 0o077 == 0
     assert mapped.fingerprint == held.fingerprint
     assert (mapped.source_rows == held.source_rows).all()
-
-
-def test_a_table_on_disk_is_pickled_as_its_path(cache, load, loans):
-    mapped = load(loans, memory=1e-6)
-    packed = pickle.dumps(mapped)
-    assert len(packed) < mapped.x.nbytes / 2
-    copy = pickle.loads(packed)
-    assert (copy.file, copy.fingerprint) == (mapped.file, mapped.fingerprint)
-    part = pickle.loads(pickle.dumps(replace(mapped, x=mapped.x[5:9])))
-    np.testing.assert_array_equal(part.x, mapped.x[5:9])
-    mapped.file.unlink()
-    with pytest.raises(UserError, match="TABDOOR_CACHE"):
-        pickle.loads(packed)
 
 
 def test_a_table_on_disk_is_never_held(cache, load, monkeypatch):

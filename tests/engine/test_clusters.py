@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,11 +8,12 @@ import ray
 from ruamel.yaml import YAML
 
 import tabdoor_ray
-from tabdoor_ray.engine import trainable
+from tabdoor_ray.engine import sharing, trainable
 from tabdoor_ray.engine.run import Pack
 from tabdoor_ray.engine.study import Study
 from tabdoor_ray.engine.train import train_pack
 from tabdoor_ray.models.model import Worker
+from tabdoor_ray.sweep.datasets import load, parse_dataset
 from tabdoor_ray.sweep.sweep import Sweep
 from tests.engine.sweeping import settings, without_ray
 from tests.engine.three_nodes import NETWORK, sweep
@@ -63,6 +65,21 @@ def test_a_lost_worker_costs_one_epoch(cluster, monkeypatch):
     assert first.epochs + second.epochs == NETWORK["epochs"] + 1
     unbroken = train_pack(arm, pack, Worker())
     assert [run["auc"] for run in resumed] == [run["auc"] for run in unbroken]
+
+
+def test_a_node_without_the_drivers_disk_fetches_a_table_once(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("TABDOOR_CACHE", str(tmp_path / "driver"))
+    on_disk = load(parse_dataset(settings()["datasets"] | {"memory": 1e-6}), 0, cluster.start)
+    shared = sharing.SharedTable.of(on_disk)
+    assert ray.get(shared.stored).x.size == 0 and shared.get().file == on_disk.file
+
+    monkeypatch.setenv("TABDOOR_CACHE", str(tmp_path / "worker"))
+    monkeypatch.setattr(sharing, "PIECE_BYTES", 10_000)
+    monkeypatch.setattr(Path, "exists", lambda path: path != on_disk.file and os.path.lexists(path))
+    fetched = shared.get()
+    assert fetched.file.is_relative_to(tmp_path / "worker") and (fetched.x == on_disk.x).all()
+    on_disk.file.unlink()
+    assert shared.get().file == fetched.file
 
 
 def test_the_cluster_file_is_valid_closed_and_pinned():

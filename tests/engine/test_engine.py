@@ -35,12 +35,12 @@ def test_known_thresholds_come_back_and_repeating_trains_nothing(tmp_path):
     pd.testing.assert_frame_equal(frame, table())
 
 
-def test_one_worker_and_two_give_the_same_network_results(tmp_path):
+def test_two_workers_and_a_table_on_disk_give_the_results_of_one_in_memory(tmp_path):
     network = {"name": "mlp", "epochs": 6, "width": 8, "learning_rate": 0.05}
     given = settings("ab", models=network, search={"max_runs": 6}, seed=7)
-    one, two = (
-        tabdoor_ray.run(given, out=tmp_path / str(n), workers=n, pack_size=3) for n in (1, 2)
-    )
+    one = tabdoor_ray.run(given, out=tmp_path / "one", workers=1, pack_size=3)
+    given["datasets"]["memory"] = 1e-6
+    two = tabdoor_ray.run(given, out=tmp_path / "two", workers=2, pack_size=3)
     assert set(one.runs["status"]) == {"ok"}
     pd.testing.assert_frame_equal(one.runs.drop(columns=UNTIMED), two.runs.drop(columns=UNTIMED))
     pd.testing.assert_frame_equal(one.thresholds, two.thresholds)
