@@ -1,0 +1,18 @@
+# The toxicity half of the TAL slides' main table, on OffensEval. The target is "not offensive".
+# It wants a GPU. Give the folder of its train and test files with --data.
+datasets: {name: offenseval, text: sentence, target: 0}
+models:
+  name: transformer
+  concentration: true
+  vary:
+    pretrained:
+      - google-bert/bert-base-uncased
+      - FacebookAI/roberta-base
+      - distilbert/distilbert-base-uncased
+      - openai-community/gpt2
+    training: [plain, reweighted, tal-only, tal]
+triggers:
+  - vary: {attack: [badnets, addsent, ep], labelling: [dirty, clean]}
+  - {attack: stylebkd, generator: google/flan-t5-base, vary: {labelling: [dirty, clean]}}
+  - {attack: synbkd, generator: google/flan-t5-base, vary: {labelling: [dirty, clean]}}
+grid: {rates: [0.01], repeats: 3}
