@@ -80,7 +80,7 @@ def _found(study: Study) -> Iterator[str]:
 def _rest(study: Study) -> Iterator[str]:
     if held := _with(study, "not_reached"):
         limit = counted(min(each["max_rows"] for each in held), "row")
-        yield f"No backdoor was planted within {limit} for {_names(study, held)}."
+        yield f"The goal was not reached within {limit} for {_names(study, held)}."
     if failed := _with(study, "model_failed"):
         cause = failed[0]["cause"] or "too few runs finished."
         yield f"The model failed for {_names(study, failed)}: {cause}"
