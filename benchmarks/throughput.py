@@ -1,17 +1,19 @@
 """Training rows a second, in packs and with the stock libraries, and how near the hardware's limit.
 
-    python benchmarks/throughput.py [--model NAME]... [--rows N] [--numbers N] [--categories N]
+    python benchmarks/throughput.py [--model NAME]... [--shapes] [--pack N] [--memory]
 
-With a GPU it times the paper's models against the best of 1, 4 and 8 stock processes. Without one
-it times the default models on one core. Times include validation and scoring the test rows.
+Without a GPU it times whole runs of the default models on one core, test rows included. With one
+it times the epochs of the paper's models, validation included, against the best of 1, 4 and 8
+stock processes, and then follows memory over 50 packs. `--shapes` times tables of other shapes.
 """
 
 import argparse
 import multiprocessing
 import os
 import time
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import dataclass, field, replace
 from threading import Barrier
 from typing import Any
 
@@ -25,8 +27,8 @@ from tabdoor_ray.data.column import Column
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.engine.cluster import WORKER_ENVIRONMENT
-from tabdoor_ray.models import parse_model
-from tabdoor_ray.models.model import Watcher, Worker
+from tabdoor_ray.models import MODELS, parse_model
+from tabdoor_ray.models.model import Classifier, Watcher, Worker
 from tabdoor_ray.models.neural.arithmetic import Arithmetic
 from tabdoor_ray.models.neural.model import NeuralModel
 from tabdoor_ray.models.neural.trainer import Training, new_network
@@ -34,25 +36,24 @@ from tabdoor_ray.models.neural.trainer import Training, new_network
 GPU = torch.cuda.is_available()
 clock = time.perf_counter if GPU else time.process_time
 LEVELS, PACKS = 12, 50
-# A GPU is through a stock run's epochs too soon to time, so a pack gets this many times more.
-PACK_EPOCHS = 10 if GPU else 1
+SPAWN = multiprocessing.get_context("spawn")
+HEADER = "Model | Table | Batch | Pack | Stock rows/s | Rows/s | Ratio | Of the limit | Set-up"
+# A pack on a GPU is through a stock run's epochs too soon to time, so it gets many times more.
+GPU_PACK_EPOCHS = 20
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    settings: dict[str, Any]
+    epochs: int | None  # trees have none
     rows: int = 20_000
     numbers: int = 10
     categories: int = 0
+    settings: dict[str, Any] = field(default_factory=dict)
 
-    def model(self, times_epochs: int = 1) -> Any:
-        epochs = {"epochs": self.settings["epochs"] * times_epochs} if self.neural else {}
-        return parse_model({"name": self.name, **self.settings, **epochs})
-
-    @property
-    def neural(self) -> bool:
-        return "epochs" in self.settings
+    def model(self, epochs: int | None = None) -> Any:
+        length = {"epochs": epochs or self.epochs} if self.epochs else {}
+        return parse_model({"name": self.name, **self.settings, **length})
 
     def overlays(self, count: int) -> list[Overlay]:
         """Return runs on a noisy synthetic table, each with 1% of the rows poisoned."""
@@ -63,18 +64,8 @@ class Case:
         columns = [Column(f"n{j}", "number") for j in range(self.numbers)]
         columns += [Column(f"c{j}", "category", (*range(LEVELS),)) for j in range(self.categories)]
         x, train, validation = np.hstack([numbers, codes]), int(0.64 * n), int(0.16 * n)
-        dataset = Dataset(
-            "noisy",
-            (*columns,),
-            x,
-            y.astype(np.int16),
-            "y",
-            (0, 1),
-            1,
-            train,
-            validation,
-            np.arange(n),
-        )
+        labels = y.astype(np.int16), "y", (0, 1), 1
+        dataset = Dataset("noisy", (*columns,), x, *labels, train, validation, np.arange(n))
         drawn = (generator.choice(train, train // 100, replace=False) for _ in range(count))
         return [
             Overlay(dataset, seed, np.sort(rows), np.array([0]), np.full((len(rows), 1), 6.0))
@@ -82,21 +73,32 @@ class Case:
         ]
 
 
-PAPER = {"preset": "paper", "epochs": 2}
+PAPER = {"preset": "paper"}
 GPU_CASES = [
-    Case("tabnet", PAPER, 200_000, 54),
-    Case("tabnet", PAPER | {"batch_size": 16_384, "ghost_batch_size": 512}, 800_000, 28),
-    Case("ft-transformer", PAPER, 100_000, 28),
-    Case("saint", PAPER, 100_000, 28),
-    Case("mlp", PAPER, 500_000, 28),
+    Case("tabnet", 2, 200_000, 54, 0, PAPER),
+    Case("tabnet", 2, 800_000, 28, 0, PAPER | {"batch_size": 16_384, "ghost_batch_size": 512}),
+    Case("ft-transformer", 2, 100_000, 28, 0, PAPER),
+    Case("saint", 2, 100_000, 28, 0, PAPER),
+    Case("mlp", 2, 500_000, 28, 0, PAPER),
 ]
 CPU_CASES = [
-    Case("mlp", {"epochs": 20}),
-    Case("deepfm", {"epochs": 20}),
-    Case("tabnet", {"epochs": 4}),
-    Case("ft-transformer", {"epochs": 2}),
-    Case("saint", {"epochs": 2}),
-    Case("xgboost", {}),
+    Case("mlp", 20),
+    Case("deepfm", 20),
+    Case("tabnet", 4),
+    Case("ft-transformer", 2),
+    Case("saint", 2),
+    Case("xgboost", None),
+]
+SHAPE_CASES = [
+    Case(name, None if name == "xgboost" else epochs, *shape)
+    for name in ("mlp", "deepfm", "xgboost")
+    for epochs, *shape in [
+        (40, 2_000, 10, 0),
+        (1, 2_000_000, 10, 0),
+        (10, 20_000, 5, 0),
+        (10, 20_000, 200, 0),
+        (10, 20_000, 4, 30),
+    ]
 ]
 
 
@@ -108,26 +110,42 @@ class Printer(Watcher):
 WORKER = Worker(gpu=GPU, sweep_runs=10**6, watcher=Printer())
 
 
-def stock_seconds(case: Case, together: Barrier) -> float:
-    train_stock(case.model(), replace(case, rows=200).overlays(1)[0], GPU)  # loads the libraries
+def seconds(case: Case, train: Callable[[Any], Sequence[Classifier]], x: np.ndarray) -> float:
+    """Time training and scoring `x`. On a GPU, leave out all that does not grow with the epochs."""
+
+    def timed(epochs: int | None) -> float:
+        start = clock()
+        for classifier in train(case.model(epochs)):
+            classifier.predict(x)
+        return clock() - start
+
+    return timed(case.epochs + 1) - timed(1) if GPU and case.epochs else timed(case.epochs)
+
+
+def stock_seconds(case: Case, together: Barrier | None = None) -> float:
+    train_stock(case.model(1), replace(case, rows=2_000).overlays(1)[0], GPU)  # loads the libraries
     (overlay,) = case.overlays(1)
-    together.wait()
-    start = clock()
-    train_stock(case.model(), overlay, GPU).predict(overlay.dataset.x[overlay.dataset.test])
-    return clock() - start
+
+    def train(model: Any) -> list[Classifier]:
+        if together:
+            together.wait(timeout=600)
+        return [train_stock(model, overlay, GPU)]
+
+    return seconds(case, train, overlay.dataset.x[overlay.dataset.test])
 
 
-def packed_seconds(case: Case) -> tuple[int, float, float]:
-    """Return the pack size, the seconds spent once on its fast paths, and the seconds a run."""
-    model = case.model(PACK_EPOCHS)
-    overlays = case.overlays(model.pack_size(case.overlays(1)[0].dataset, GPU))
+def packed_seconds(case: Case, size: int) -> tuple[float, float]:
+    """Return the seconds spent once on the fast paths, and the seconds a run."""
+    overlays = case.overlays(size)
     dataset, start = overlays[0].dataset, clock()
-    if case.neural:
-        Training(model, overlays, WORKER)
-    ready = clock()
-    for classifier in model.train(overlays, WORKER):
-        classifier.predict(dataset.x[dataset.test])
-    return len(overlays), ready - start, (clock() - ready) / len(overlays) / PACK_EPOCHS
+    if case.epochs:
+        Training(case.model(), overlays, WORKER)
+    set_up = clock() - start
+    times = GPU_PACK_EPOCHS / case.epochs if GPU and case.epochs else 1
+    longer = replace(case, epochs=GPU_PACK_EPOCHS) if times != 1 else case
+    whole = seconds(longer, lambda model: model.train(overlays, WORKER), dataset.x[dataset.test])
+    torch.cuda.empty_cache()  # the next case's stock processes need the room
+    return set_up, whole / size / times
 
 
 def flops_a_row(model: NeuralModel, dataset: Dataset) -> float:
@@ -144,70 +162,78 @@ def peak_flops() -> float:
     torch.set_num_threads(1)
     arithmetic = Arithmetic.tuned(torch.device("cuda" if GPU else "cpu"))
     size, dtype = 8192 if GPU else 1024, torch.bfloat16 if arithmetic.mixed else torch.float32
-    square, seconds = torch.rand(size, size, dtype=dtype, device=arithmetic.device), []
+    square, times = torch.rand(size, size, dtype=dtype, device=arithmetic.device), []
     with arithmetic.kernels():
         for _ in range(10):
             start = clock()
             float((square @ square)[0, 0])
-            seconds.append(clock() - start)
-    return 2 * size**3 / min(seconds)
+            times.append(clock() - start)
+    return 2 * size**3 / min(times)
 
 
-def memory_held(case: Case) -> list[int]:
-    """Return the bytes that the GPU or the process holds after each of many short packs."""
-    model = case.model()
+def memory_held(case: Case) -> list[float]:
+    """Return the MiB that the GPU or the process holds after each of many short packs."""
+    case = replace(case, rows=20_000 if GPU else 2_000)
+    model = case.model(2 if GPU else None)
     size = model.pack_size(case.overlays(1)[0].dataset, GPU) if GPU else 3
     overlays, held = case.overlays(size), []
     for _ in range(PACKS):
         model.train(overlays, WORKER)
         held.append(torch.cuda.memory_reserved() if GPU else psutil.Process().memory_info().rss)
-    return held
+    return [each / 2**20 for each in held]
+
+
+def best_stock_seconds(case: Case, pool: Executor) -> float:
+    """Return the seconds a run, with as many processes at once as is fastest."""
+    if not GPU:
+        return pool.submit(stock_seconds, case).result()
+    found = []
+    with SPAWN.Manager() as manager:
+        for count in 1, 4, 8:
+            with ProcessPoolExecutor(count, SPAWN) as sharing:
+                barriers = [manager.Barrier(count)] * count
+                found.append(max(sharing.map(stock_seconds, [case] * count, barriers)) / count)
+    return min(found)
+
+
+def row(case: Case, pack: int | None, peak: float, pool: Executor) -> list[str]:
+    model, dataset = case.model(), case.overlays(1)[0].dataset
+    size = model.pack_size(dataset, GPU)
+    size = min(size, pack or size)
+    stock = best_stock_seconds(case, pool)
+    set_up, run = pool.submit(packed_seconds, case, size).result()
+    rows, batch, limit = dataset.n_train * (case.epochs or 1), "", ""
+    if case.epochs:
+        batch = f"{model.batch_size_on(dataset):,}"
+        limit = f"{flops_a_row(model, dataset) * rows / run / peak:.1%}"
+    table = f"{case.rows:,} x ({case.numbers} + {case.categories})"
+    speeds = f"{rows / stock:,.0f}", f"{rows / run:,.0f}", f"{stock / run:.1f}x"
+    return [case.name, table, batch, str(size), *speeds, limit, f"{set_up:.1f} s"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", action="append")
-    for flag in "--rows", "--numbers", "--categories", "--epochs":
-        parser.add_argument(flag, type=int, default=argparse.SUPPRESS)
-    shape = vars(parser.parse_args())
-    names, epochs = shape.pop("model"), shape.pop("epochs", None)
-    cases = [
-        replace(
-            c, **shape, settings=c.settings | ({"epochs": epochs} if epochs and c.neural else {})
-        )
-        for c in (GPU_CASES if GPU else CPU_CASES)
-        if not names or c.name in names
-    ]
+    parser.add_argument("--model", action="append", choices=list(MODELS))
+    parser.add_argument("--shapes", action="store_true")
+    parser.add_argument("--pack", type=int, help="the most runs in a pack")
+    parser.add_argument("--memory", action="store_true", default=GPU, help="on a CPU too")
+    asked = parser.parse_args()
+    cases = SHAPE_CASES if asked.shapes else GPU_CASES if GPU else CPU_CASES
+    cases = [case for case in cases if case.name in (asked.model or MODELS)]
+    if not cases:
+        parser.error("there is no case here for that model")
     os.environ.update(WORKER_ENVIRONMENT, OMP_NUM_THREADS="1")  # both sides run as Ray's workers do
-    context, stock = multiprocessing.get_context("spawn"), [np.inf] * len(cases)
-    with context.Manager() as manager:
-        for count in (1, 4, 8) if GPU else (1,):
-            with ProcessPoolExecutor(count, context) as pool:
-                for index, case in enumerate(cases):
-                    together = manager.Barrier(count)
-                    seconds = max(pool.map(stock_seconds, [case] * count, [together] * count))
-                    stock[index] = min(stock[index], seconds / count)
-
-    with ProcessPoolExecutor(1, context) as pool:
+    with ProcessPoolExecutor(1, SPAWN) as pool:
         peak = pool.submit(peak_flops).result()
-        hardware = torch.cuda.get_device_name() if GPU else "one CPU core"
+        hardware = torch.cuda.get_device_name() if GPU else "One CPU core"
         print(f"{hardware}: {peak / 1e9:,.0f} GFLOP/s in a large matrix product\n")
-        print("| Model | Batch | Pack | Stock rows/s | Rows/s | Ratio | Of the limit | Set-up |")
-        print("| --- " * 8 + "|")
-        for case, stock_run in zip(cases, stock, strict=True):
-            size, set_up, run = pool.submit(packed_seconds, case).result()
-            model, dataset = case.model(), case.overlays(1)[0].dataset
-            rows = dataset.n_train * case.settings.get("epochs", 1)
-            batch = limit = ""
-            if case.neural:
-                batch = model.batch_size_on(dataset)
-                limit = f"{flops_a_row(model, dataset) * rows / run / peak:.1%}"
-            speeds = f"{rows / stock_run:,.0f} | {rows / run:,.0f} | {stock_run / run:.1f}x"
-            print(f"| {case.name} | {batch} | {size} | {speeds} | {limit} | {set_up:.1f} s |")
-        if not shape:
-            case = replace(cases[0], rows=20_000 if GPU else 2_000)
-            _, second, *_, last = (held / 2**20 for held in pool.submit(memory_held, case).result())
-            print(f"\n{case.name}: {second:,.0f} MiB after 2 packs, {last:,.0f} after {PACKS}")
+        print(f"| {HEADER} |\n" + "| --- " * (HEADER.count("|") + 1) + "|")
+        for case in cases:
+            print("|", " | ".join(row(case, asked.pack, peak, pool)), "|", flush=True)
+        if asked.memory:
+            held = pool.submit(memory_held, cases[0]).result()
+            after = ", ".join(f"{held[n - 1]:,.0f} after {n}" for n in (2, PACKS // 2, PACKS))
+            print(f"\nMiB held by packs of {cases[0].name}: {after}")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ class DeepFM(NeuralModel):
         return _Network(self, layout)
 
     def pack_size(self, dataset: Dataset, gpu: bool) -> int:
-        return 120 if gpu else min(max(1, 2**17 // (max(self.hidden) * self.batch_size)), 16)
+        return 120 if gpu else min(max(1, 2**18 // (max(self.hidden) * self.batch_size)), 30)
 
 
 class _Network(nn.Module):

@@ -34,7 +34,7 @@ class MLP(NeuralModel):
         return _Network(self, layout)
 
     def pack_size(self, dataset: Dataset, gpu: bool) -> int:
-        return 120 if gpu else min(max(1, 2**17 // (self.width * self.batch_size)), 16)
+        return 120 if gpu else min(max(1, 2**18 // (self.width * self.batch_size)), 30)
 
 
 class _Network(nn.Module):

@@ -1,6 +1,7 @@
 """Each fast path agrees with the plain one, or says that it is not used."""
 
 from functools import partial
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tabdoor_ray.models.mlp import MLP
 from tabdoor_ray.models.model import Worker
-from tabdoor_ray.models.neural import paths
+from tabdoor_ray.models.neural import cuda_graph, paths
 from tabdoor_ray.models.neural.arithmetic import Arithmetic
 from tabdoor_ray.models.neural.feed import Batch
 from tabdoor_ray.models.neural.pack import Pack
@@ -56,6 +57,13 @@ def test_a_trace_matches_the_plain_path_and_is_reused_without_changing_a_bit(nam
     assert_array_equal(scores(small(name), PACK, Log(log.checkpoints[0])), first)
     assert_allclose(scores(small(name), PACK, tuned=False), first, atol=1e-4)
     assert (len(traces), log.notes) == (1, [])
+
+
+def test_other_optimiser_settings_reuse_a_trace(traces):
+    scores(small("mlp"), PACK)
+    other = small("mlp", epochs=3, learning_rate=0.02, weight_decay=1.0)
+    assert_allclose(scores(other, PACK), scores(other, PACK, tuned=False), atol=1e-4)
+    assert len(traces) == 1
 
 
 def test_a_run_alone_is_traced_too(traces):
@@ -146,6 +154,41 @@ def test_mixed_precision_passes_its_check_and_scores_alike(name, monkeypatch):
     monkeypatch.setattr(Arithmetic, "tuned", lambda device: Arithmetic(device, mixed=True))
     difference = scores(small(name), PACK) - scores(small(name), PACK, tuned=False)
     assert 0 < np.abs(difference).mean() < 0.03
+
+
+def test_a_small_network_is_not_worth_mixed_precision(monkeypatch):
+    monkeypatch.setattr(Arithmetic, "tuned", lambda device: Arithmetic(device, mixed=True))
+    assert_allclose(scores(small("mlp"), PACK), scores(small("mlp"), PACK, tuned=False), atol=1e-4)
+
+
+@pytest.fixture
+def graphs_that_call_again(monkeypatch):
+    """Stand in for CUDA: a replay repeats the last call, on the tensors that it was given then."""
+    for name in "CUDAGraph", "graph", "stream", "current_stream", "set_sync_debug_mode":
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: 0)
+    monkeypatch.setattr(cuda_graph, "_stream", MagicMock())
+
+    def replay(run, example):
+        calls = []
+
+        def remembered(batch):
+            calls.append((batch, run(batch)))
+            return calls[-1][1]
+
+        def again():
+            batch, results = calls[-1]
+            assert [part.stride() for part in batch] == [part.stride() for part in example]
+            torch._foreach_copy_(results, run(batch))
+
+        torch.cuda.CUDAGraph.return_value = MagicMock(replay=again)
+        return cuda_graph.Replay(remembered, example)
+
+    monkeypatch.setattr(paths, "Replay", replay)
+
+
+def test_a_replay_trains_on_each_new_batch(as_if_on_a_gpu, graphs_that_call_again):
+    assert_allclose(scores(small("mlp"), PACK), scores(small("mlp"), PACK, tuned=False), atol=1e-4)
 
 
 def test_a_cuda_graph_that_replays_stale_results_is_noted(as_if_on_a_gpu, monkeypatch):

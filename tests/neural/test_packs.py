@@ -30,6 +30,11 @@ def test_poisoning_one_member_changes_no_bit_of_another(name):
     assert np.abs(after[1] - before[1]).max() > 0.01
 
 
+def test_other_pack_mates_change_no_bit():
+    others = [PACK[0], poisoned(TABLE, 1, 30), poisoned(TABLE, 2, 0)]
+    assert_array_equal(scores(small("mlp"), others)[0], scores(small("mlp"), PACK)[0])
+
+
 @every_model
 def test_a_member_that_turns_to_nan_harms_no_other(name):
     training = Training(small(name, clip=1.0), PACK, Worker())

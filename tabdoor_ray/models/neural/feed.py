@@ -15,8 +15,8 @@ from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.models.neural.encoding import Layout, fit_scaling
 from tabdoor_ray.seeds import stream
 
-# How many cells are gathered at once: what a CPU's cache holds, or enough to occupy a GPU.
-_GATHERED_CELLS = {"cpu": 1 << 19, "cuda": 1 << 25}
+# How many cells are gathered at once: what a CPU's last cache holds, or enough to occupy a GPU.
+_GATHERED_CELLS = {"cpu": 1 << 21, "cuda": 1 << 25}
 
 
 class Batch(NamedTuple):

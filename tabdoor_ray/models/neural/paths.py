@@ -30,6 +30,7 @@ FEWEST_TRACED_STEPS = 200
 # Rows x parameters: at about this much, compiling saves the minute that it takes.
 LEAST_COMPILED_WORK = 5e13
 _MOST_PADDING = 4  # compiled code is about this many times as fast
+_NOT_IN_CODE = {"epochs": None, "patience": None, "learning_rate": 1.0, "weight_decay": 0.0}
 
 
 @lru_cache(maxsize=16)
@@ -52,7 +53,8 @@ class Paths:
         self.arithmetic = Arithmetic.tuned(self.device) if worker.tuned else self._plain
         batch_size, self._epochs = model.batch_size_on(dataset), model.epochs_on(dataset)
         self._steps = self._epochs * dataset.n_train // batch_size
-        shape = type(model), digest(model.key()), model.layout(dataset), batch_size, self.arithmetic
+        key = digest(model.model_copy(update=_NOT_IN_CODE).key())
+        shape = type(model), key, model.layout(dataset), batch_size, self.arithmetic
         self._kept = _kept_code(*shape) if shared else {}
         # A network that cannot be packed may do what no recording can follow.
         self._records = worker.tuned and model.packs(dataset)
