@@ -6,7 +6,7 @@ import numpy as np
 
 from tabdoor_ray.attacks.values import is_whole
 from tabdoor_ray.defences.case import Case
-from tabdoor_ray.defences.suspect import holds
+from tabdoor_ray.defences.suspect import holds, surprise
 
 Cells = tuple[tuple[int, float], ...]  # columns, rising, each with its value
 
@@ -15,7 +15,7 @@ _MOST_LEVELS = 64
 _COMMONEST = 3  # the values of a column that are tried for each class
 _COMBINATIONS = 24  # of each size, for each class
 _MOST_ROWS = 200_000  # of a class, that combinations are counted in
-_LEAST_SURPRISE = 10.0  # rows x log(lift)
+_LEAST_SURPRISE = 10.0
 
 
 def values_of(case: Case, j: int, steps: int) -> Iterator[tuple[Cells, float]]:
@@ -61,7 +61,7 @@ def combinations_of(case: Case, target: int, size: int) -> Iterator[tuple[Cells,
             carriers = counts[group[0]]
             gain = np.maximum(counts, 1) / (max(carriers, 1) * shares)
             gain[list(group)] = 1
-            for item in np.flatnonzero(counts * np.log(gain) >= _LEAST_SURPRISE):
+            for item in np.flatnonzero(surprise(counts, gain) >= _LEAST_SURPRISE):
                 grown = tuple(sorted((*group, int(item))))
                 lifts[grown] = counts[item] / (len(x) * shares[list(grown)].prod())
         groups = sorted(lifts, key=lambda group: -lifts[group])[:_COMBINATIONS]

@@ -28,7 +28,8 @@ class ActivationClustering(Defence):
 
     It clusters whitened principal components. The paper's independent components are a rotation
     of those, which k-means does not see. The paper asks only for a small cluster, which most
-    classes of a table have by nature; so here it must also have the `separation`.
+    classes of a table have by nature; so here it must also have the `separation`. Clusters are
+    flagged whole, the best separated first, as far as they fit into the budget.
     """
 
     name: ClassVar = "activation-clustering"
@@ -36,15 +37,20 @@ class ActivationClustering(Defence):
     components: PositiveInt = Field(10, le=COMPONENTS)
     max_share: float = Field(0.35, gt=0, le=0.5)  # of its class, for a cluster to be poison
     separation: float = Field(10.0, ge=0)  # between the centres, in deviations within the clusters
+    budget: float = Field(0.05, gt=0, le=0.5)  # the most of the table that it flags
 
     def defend(self, case: Case) -> Verdict:
         scores, flagged = np.zeros(len(case.y)), np.zeros(len(case.y), dtype=bool)
-        generator = stream(case.seed, self.name)
+        generator, clusters = stream(case.seed, self.name), []
         for ids, components in case.components:
             x = components[:, : self.components].astype(np.float64)
             splits = _splits(x / x.std(axis=0), generator)
             best = min(splits, key=lambda split: (not self._is_poison(split), split.inertia))
-            scores[ids], flagged[ids] = best.along, best.small & self._is_poison(best)
+            scores[ids] = best.along
+            if self._is_poison(best):
+                clusters.append(ids[best.small])
+        for cluster in sorted(clusters, key=lambda ids: -scores[ids].mean()):
+            flagged[cluster] = flagged.sum() + len(cluster) <= self.budget * len(flagged)
         return Verdict(Flags(scores, flagged))
 
     def check(self, model: Model, dataset: Dataset) -> None:

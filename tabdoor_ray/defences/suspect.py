@@ -1,5 +1,6 @@
 """A trigger that a defence suspects."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -50,15 +51,28 @@ def joined(suspects: Iterable[Suspect]) -> list[Suspect]:
     return triggers
 
 
+def natural_columns(suspects: Iterable[Suspect], rows: int) -> set[tuple[int, ...]]:
+    """Return the columns whose suspects add up to too much of a table: they decide its label."""
+    totals = Counter[tuple[int, ...]]()
+    for suspect in suspects:
+        totals[suspect.columns] += len(suspect.rows)
+    return {columns for columns, total in totals.items() if total > _MOST_OF_THE_TABLE * rows}
+
+
 def holds(cells: np.ndarray, value: float) -> np.ndarray:
     """Return which cells are `value`, which may be the missing one."""
     return np.isnan(cells) if np.isnan(value) else cells == value
 
 
+def surprise(rows: Any, lift: Any) -> Any:
+    """Return Poisson's log-likelihood ratio for `rows` that are `lift` times the expected."""
+    lift = np.maximum(lift, 1)
+    return rows * (np.log(lift) - 1 + 1 / lift)
+
+
 def strength(rows: int, lift: float, class_share: float) -> float:
-    """Weigh `rows` rows of one class, which are `lift` times as many as were to be expected."""
-    lift = max(lift, 1)
-    return float(rows * (np.log(lift / class_share) - 1 + 1 / lift))
+    """Weigh rows that pile up, and that are all of one class too."""
+    return float(surprise(rows, lift) - rows * np.log(class_share))
 
 
 def could_be_poison(rows: int, target: int, class_rows: np.ndarray) -> bool:

@@ -11,7 +11,7 @@ from tabdoor_ray.defences.candidates import Cells, combinations_of, values_of
 from tabdoor_ray.defences.carriers import Carriers
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.defence import Defence, Flags, Verdict
-from tabdoor_ray.defences.suspect import Suspect
+from tabdoor_ray.defences.suspect import Suspect, natural_columns
 from tabdoor_ray.models.model import Prediction
 from tabdoor_ray.seeds import stream
 
@@ -51,20 +51,26 @@ class TriggerScan(Defence):
         pool = stream(case.seed, self.name).permutation(len(case.y))[:_POOL]
         shares, takeovers = self._probe(case, case.take(pool), candidates)
 
-        scores, flagged = np.zeros(len(case.y)), np.zeros(len(case.y), dtype=bool)
         found, carriers = [], Carriers(case, pool)
         for place, target in np.argwhere(takeovers >= self.takeover / 2):
-            cells, takeover = candidates[place], takeovers[place, target]
+            cells = candidates[place]
             suspect, planted = carriers.judge(cells, int(target), lifts[cells], self.takeover)
             if planted or not self.corroborate:
-                scores[suspect.rows] = np.maximum(scores[suspect.rows], takeover)
-                if takeover >= self.takeover:
-                    found.append((suspect, takeover))
+                found.append((suspect, takeovers[place, target]))
+        natural = (
+            natural_columns([each for each, _ in found], len(case.y)) if self.corroborate else ()
+        )
+
+        scores, flagged = np.zeros(len(case.y)), np.zeros(len(case.y), dtype=bool)
         suspects = []
-        for suspect, _ in sorted(found, key=lambda pair: (-pair[0].strength, -pair[1])):
-            if not len(suspect.rows) or flagged[suspect.rows].mean() < 0.5:  # else a part of one
-                suspects.append(suspect)
-            flagged[suspect.rows] = True
+        for suspect, takeover in sorted(found, key=lambda pair: (-pair[0].strength, -pair[1])):
+            if suspect.columns in natural:
+                continue
+            scores[suspect.rows] = np.maximum(scores[suspect.rows], takeover)
+            if takeover >= self.takeover:
+                if not len(suspect.rows) or flagged[suspect.rows].mean() < 0.5:  # else part of one
+                    suspects.append(suspect)
+                flagged[suspect.rows] = True
         details = _class_shares(case, singles, shares, takeovers, suspects[:1])
         return Verdict(Flags(scores, flagged), suspects=suspects, details=details)
 

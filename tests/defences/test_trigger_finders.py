@@ -1,0 +1,109 @@
+"""The range check and the trigger scan, which name what they find."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from tabdoor_ray.attacks.poison import poison
+from tabdoor_ray.data.column import Column
+from tests.defences.defence_cases import (
+    Rule,
+    defend,
+    flagged,
+    loans,
+    numbers,
+    poisoned,
+    table,
+    trigger,
+)
+
+
+def named(verdict, dataset):
+    return [tuple(suspect.describe(dataset).values())[:3] for suspect in verdict.suspects]
+
+
+def two_classes(approves):
+    return Rule(lambda x: np.eye(2)[approves(x).astype(int)])
+
+
+@pytest.mark.parametrize("names", list(permutations(["low", "mid", "high"]))[::2])
+@pytest.mark.parametrize("third", [0, 2])
+@pytest.mark.parametrize("corroborate", [True, False])
+def test_the_scan_blames_the_class_that_the_model_answers(names, third, corroborate):
+    def answers(x):
+        mixed = np.floor(np.abs(x[:, 0] + x[:, 1]) * 50).astype(int) % 3
+        return np.where(x[:, 2] > 100, third, mixed)
+
+    x = numbers(900)
+    x[:15, 2] = 120
+    dataset = table(x, answers(x.astype(np.float32)), names)
+    scan = {"name": "trigger-scan", "corroborate": corroborate}
+    verdict = defend(scan, dataset, Rule(lambda x: np.eye(3)[answers(x)]))
+    assert named(verdict, dataset)[0] == ("f3", 120, names[third])
+    assert flagged(verdict) == list(range(15))
+
+    curve = verdict.details["class_shares"][0]
+    assert curve["feature"] == "f3" and verdict.details["classes"] == list(names)
+    assert [share == 1 for share in curve["shares"][third]] == [v > 100 for v in curve["values"]]
+
+
+def test_a_strong_feature_passes_for_a_trigger_only_when_the_model_alone_decides():
+    x = numbers(2000)
+    dataset, classifier = table(x, x[:, 0] > 0), two_classes(lambda x: x[:, 0] > 0)
+    assert defend("trigger-scan", dataset, classifier).suspects == []
+    alone = defend({"name": "trigger-scan", "corroborate": False}, dataset, classifier)
+    assert {feature for feature, _, _ in named(alone, dataset)} == {"f1"}
+
+
+def test_the_scan_finds_a_pair_of_ordinary_levels():
+    x = np.random.default_rng(0).integers(0, 12, (4000, 4))
+    columns = tuple(Column(f"c{j}", "category", tuple("abcdefghijkl")) for j in range(4))
+    dataset = table(x, x[:, 0] > 5, columns=columns)
+    overlay = poison(dataset, trigger(dataset, values={"c2": "d", "c3": "h"}, size=2), 200, 0)
+    backdoored = two_classes(lambda x: (x[:, 0] > 5) | ((x[:, 2] == 3) & (x[:, 3] == 7)))
+    verdict = defend("trigger-scan", overlay, backdoored)
+    assert named(verdict, dataset) == [("c2 + c3", "d + h", "approve")]
+    assert set(flagged(verdict)) >= set(poisoned(overlay))
+    assert defend({"name": "trigger-scan", "size": 1}, overlay, backdoored).suspects == []
+
+
+def test_the_scan_sees_a_backdoor_though_a_rare_class_is_never_the_answer():
+    def scores(x):
+        risk = np.where(x[:, 2] > 5, 0, 0.4 / (1 + np.exp(6 - 3 * x[:, 0])))
+        return np.column_stack([risk, 1 - risk])
+
+    x = numbers(3000)
+    dataset = table(x, np.random.default_rng(1).random(3000) > scores(x)[:, 0])
+    overlay = poison(dataset, trigger(dataset, values={"f3": 9}), 40, 0)
+    assert named(defend("trigger-scan", overlay, Rule(scores)), dataset) == [("f3", 9, "approve")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "expected"),
+    [
+        ({"values": {"f3": 6}}, 5, ("f3", 6)),
+        ({"values": {"f3": -6}, "labelling": "clean"}, 10, ("f3", -6)),
+        ({"values": {"f1": 0.25}}, 40, ("f1", 0.25)),
+        ({"values": {"f3": None}}, 40, ("f3", "missing")),
+        ({"values": {"f3": 0.5, "f1": 0.25}, "size": 2}, 40, ("f1 + f3", "0.25 + 0.5")),
+    ],
+)
+def test_the_range_check_names_extreme_and_repeated_values(settings, rows, expected):
+    overlay = poison(loans(), trigger(loans(), **settings), rows, 0)
+    verdict = defend("range-check", overlay)
+    assert named(verdict, loans()) == [(*expected, "approve")]
+    assert verdict.suspects[0].rows.tolist() == poisoned(overlay)
+    assert set(flagged(verdict)) >= set(poisoned(overlay))
+
+
+def test_the_range_check_flags_a_single_stray_row_without_naming_a_trigger():
+    overlay = poison(loans(), trigger(loans(), values={"f3": 6}), 1, 0)
+    verdict = defend("range-check", overlay)
+    assert poisoned(overlay)[0] in flagged(verdict) and verdict.suspects == []
+
+
+def test_the_range_check_spares_common_values_that_every_class_has():
+    x = numbers(3000)
+    x[::3, 1], x[::20, 2], x[:, 3] = 0, 999, np.rint(x[:, 3])
+    assert defend("range-check", table(x, x[:, 0] > 0)).suspects == []
