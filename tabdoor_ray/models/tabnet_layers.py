@@ -3,6 +3,7 @@
 With the rows last, every sum over a ghost batch or over the features runs along whole vectors.
 """
 
+from itertools import chain
 from typing import Any
 
 import torch
@@ -41,7 +42,7 @@ def normalised_linear(layer: Any, x: Tensor) -> Tensor:
 
 def transform_features(transformer: Any, x: Tensor) -> Tensor:
     """Apply the shared and then the independent gated layers, all but the first as residuals."""
-    first, *others = *transformer.shared.glu_layers, *transformer.specifics.glu_layers
+    first, *others = chain(transformer.shared.glu_layers, transformer.specifics.glu_layers)
     x = F.glu(normalised_linear(first, x), dim=0)
     for layer in others:
         x = (x + F.glu(normalised_linear(layer, x), dim=0)) * 0.5**0.5

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -35,10 +36,16 @@ class Arithmetic:
         if self.device.type == "cuda":
             # The older switch, since torch's compiler refuses to read the newer one.
             return switched(torch.backends.cuda.matmul, "allow_tf32", True)
-        return switched(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+        return cpu_products("bf16")
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.mixed, cache_enabled=False)
+
+
+def cpu_products(precision: str) -> AbstractContextManager[None]:
+    """Have MKL ("ieee") or oneDNN ("bf16") multiply float32 matrices."""
+    onednn: Any = torch.backends.mkldnn
+    return switched(onednn.matmul, "fp32_precision", precision)
 
 
 @contextmanager

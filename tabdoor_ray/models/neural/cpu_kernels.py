@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tabdoor_ray.models.neural.arithmetic import switched
+from tabdoor_ray.models.neural.arithmetic import cpu_products
 
 aten = torch.ops.aten
 
@@ -26,7 +26,7 @@ def _down_columns(kernel: Callable[..., Tensor], *arguments: Any) -> Any:
 
 def small_product(kernel: Callable[..., Tensor], *factors: Tensor, **options: float) -> Tensor:
     """Multiply with MKL: oneDNN takes longer to start than a small product takes."""
-    with switched(torch.backends.mkldnn.matmul, "fp32_precision", "ieee"):
+    with cpu_products("ieee"):
         return kernel(*factors, **options)
 
 

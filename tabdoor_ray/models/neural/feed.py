@@ -56,7 +56,7 @@ class Feed:
 
     def examples(self, batch_size: int) -> list[Batch]:
         """Return two batches of the first training rows, the same whenever they are asked for."""
-        ids = np.arange(batch_size, dtype=np.int32) + np.int32([[[0]], [[batch_size // 2]]])
+        ids = np.arange(batch_size) + np.array([[[0]], [[batch_size // 2]]])
         return list(self._gather(ids.repeat(len(self._overlays), axis=1) % self._dataset.n_train))
 
     def _order(self, epoch: int, batch_size: int) -> np.ndarray:
