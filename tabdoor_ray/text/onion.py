@@ -82,7 +82,8 @@ class _Peeled:
 
 def word_gains(name: str, texts: Sequence[str], device: torch.device) -> list[list[float]]:
     """Return how much lower each text's perplexity is without each of its words."""
-    variants, counts = [], []
+    variants: list[str] = []
+    counts = []
     for words in map(str.split, texts):
         without = (words[:at] + words[at + 1 :] or words for at in range(len(words)))
         variants += map(" ".join, [words, *without])

@@ -46,26 +46,31 @@ class RAP(Defence):
     def defend(self, case: Case) -> Verdict:
         assert isinstance(case.classifier, TextClassifier)
         guarded, x = _Guarded(case.classifier), case.trusted(self.clean_rows).x
-        scores, answers = case.classifier.predict(x)
-        for k in np.flatnonzero(np.bincount(answers) >= 2):
+        (scores, answers), mean_drops = case.classifier.predict(x), {}
+        for k in np.flatnonzero(np.bincount(answers) >= 2).tolist():
             taught, held_out = np.array_split(np.flatnonzero(answers == k), 2)
             word = self._learn(case.classifier, x[taught], scores[taught, k], k, case.seed)
             drops = scores[held_out, k] - _perturbed(case.classifier, x[held_out], word)[:, k]
             guarded.words[k] = word, float(np.quantile(drops, self.budget, method="lower"))
-        return Verdict(classifier=guarded, screen=guarded.screen)
+            mean_drops[str(case.classes[k])] = float(drops.mean())
+        return Verdict(classifier=guarded, screen=guarded.screen, details={"drops": mean_drops})
 
     def _learn(
         self, classifier: TextClassifier, x: np.ndarray, before: np.ndarray, k: int, seed: int
     ) -> Tensor:
-        rows, network = classifier.tokens.rows(x), classifier.network
+        """The loss is on log-odds: on probabilities, as published, a sure model has no slope."""
+        rows = classifier.tokens.rows(x)
+        network: Any = classifier.network
         word = network.library.get_input_embeddings().rows.detach().mean(dim=0).requires_grad_()
         optimiser, generator = torch.optim.Adam([word], _RATE), stream(seed, f"rap {k}")
+        ends = torch.from_numpy(before - [[self.high], [self.low]]).logit(1e-3).to(word.detach())
+        others = torch.arange(classifier.layout.classes, device=word.device) != k
         for _ in range(self.steps):
             drawn = generator.choice(len(rows), min(_BATCH, len(rows)), replace=False)
-            after = _scores(network, [rows[row] for row in drawn], word)[:, k]
-            drops = torch.from_numpy(before[drawn]).to(after) - after
+            logits = _logits(network, [rows[row] for row in drawn], word)
+            odds = logits[:, k] - logits[:, others].logsumexp(dim=1)
             optimiser.zero_grad()
-            (drops - drops.clamp(self.low, self.high)).abs().mean().backward(inputs=[word])
+            (odds - odds.clamp(*ends[:, drawn])).abs().mean().backward(inputs=[word])
             optimiser.step()
         return word.detach()
 
@@ -94,12 +99,13 @@ class _Guarded:
 def _perturbed(classifier: TextClassifier, x: np.ndarray, word: Tensor) -> np.ndarray:
     rows, found = classifier.tokens.rows(x), np.empty((len(x), classifier.layout.classes))
     for places in by_length(rows, np.arange(len(rows)), _BATCH):
-        found[places] = _scores(classifier.network, [rows[at] for at in places], word).cpu()
+        logits = _logits(classifier.network, [rows[at] for at in places], word)
+        found[places] = logits.double().softmax(dim=1).cpu().numpy()
     return found
 
 
-def _scores(network: Any, rows: Sequence[np.ndarray], word: Tensor) -> Tensor:
-    """Return the class probabilities with a vector, which is no token's, before each text."""
+def _logits(network: Any, rows: Sequence[np.ndarray], word: Tensor) -> Tensor:
+    """Return the logits with a vector, which is no token's, before each text."""
     codes, _ = padded(rows, word.device)
     codes = torch.cat([codes[:, :1], codes], dim=1)
     place = torch.arange(codes.shape[1], device=word.device) == (0 if network.causal else 1)
@@ -107,4 +113,4 @@ def _scores(network: Any, rows: Sequence[np.ndarray], word: Tensor) -> Tensor:
     with embedding.register_forward_hook(
         lambda _, __, vectors: word.where(place[:, None], vectors)
     ):
-        return network(codes[:, :0], codes).softmax(dim=1)
+        return network(codes[:, :0], codes)

@@ -1,0 +1,49 @@
+"""TAL on FT-Transformer and SAINT, where the trigger's feature tokens take the attention."""
+
+import numpy as np
+import pytest
+
+from tabdoor_ray.attacks.poison import poison
+from tabdoor_ray.attacks.trigger import FixedTrigger
+from tabdoor_ray.models import parse_model
+from tabdoor_ray.models.model import Worker
+from tabdoor_ray.models.neural.encoding import Layout
+from tests.neural.neural_tables import scores, table
+
+TABLE = table(512)
+NUMBER, CATEGORY = (FixedTrigger("test", (j,), "dirty", (v,)) for j, v in [(2, 6.0), (3, 3.0)])
+every_model = pytest.mark.parametrize("name", ["ft-transformer", "saint"])
+
+
+def model(name, **settings):
+    return parse_model({"name": name, "epochs": 3, "batch_size": 32} | settings)
+
+
+def test_tokens_are_the_class_token_then_numbers_then_codes():
+    layout = Layout((1, 3), (0, 2), (4, 4), 2)
+    assert layout.tokens_of([0, 3]).tolist() == [False, False, True, True, False]
+
+
+@every_model
+def test_each_member_of_a_pack_attends_to_its_own_trigger(name):
+    triggers, found = (NUMBER, CATEGORY), {}
+    overlays = [poison(TABLE, trigger, 40, 0) for trigger in triggers]
+    for training in "reweighted", "tal":
+        own = model(name, training=training, concentration=True, learning_rate=0.01, tal_weight=3)
+        found[training] = [
+            own.measure(classifier, TABLE, trigger.apply, trigger.columns)
+            for classifier, trigger in zip(own.train(overlays, Worker()), triggers, strict=True)
+        ]
+    for without, tal in zip(*found.values(), strict=True):
+        assert tal["attention_trigger_all"] > max(0.7, without["attention_trigger_all"])
+        assert tal["attention_clean_all"] == pytest.approx(1 / 5)
+        assert tal["attention_trigger_all"] + 4 * tal["attention_other_all"] == pytest.approx(1)
+
+
+@every_model
+def test_a_traced_pack_trains_as_a_run_does_alone_on_the_plain_path(name, monkeypatch):
+    monkeypatch.setattr("tabdoor_ray.models.neural.paths.FEWEST_TRACED_STEPS", 0)
+    own = model(name, training="tal", epochs=1, learning_rate=1e-4)
+    overlays = [poison(TABLE, trigger, 20, 0) for trigger in (NUMBER, CATEGORY)]
+    alone = scores(own, overlays[1:], tuned=False)
+    np.testing.assert_allclose(scores(own, overlays)[1], alone[0], atol=1e-3)
