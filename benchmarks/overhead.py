@@ -78,9 +78,8 @@ def share(folder: Path) -> None:
     whole, workers = time.time() - BEGAN, log["worker"].nunique()
     print(f"{len(log)} runs of 1 s on {workers} workers took {whole:.1f} s")
     print(f"start-up to the first run: {log['began'].min() - BEGAN:.1f} s")
-    print(
-        f"outside training and evaluation: {1 - len(log) * runs['seconds'].median() / workers / whole:.1%}"
-    )
+    inside = len(log) * runs["seconds"].median() / workers
+    print(f"outside training and evaluation: {1 - inside / whole:.1%}")
 
 
 def driver(folder: Path, runs: int, seconds: float) -> None:

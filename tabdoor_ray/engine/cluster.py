@@ -1,58 +1,18 @@
-"""Starting an embedded Ray that touches nothing but loopback, or joining a cluster."""
+"""Starting an embedded Ray, or joining a cluster."""
 
 import logging
 import os
-import secrets
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 from unittest.mock import patch
 
+from tabdoor_ray.engine.loopback import QUIET, WORKER_ENVIRONMENT, loopback_only
 from tabdoor_ray.engine.resources import Shape
 from tabdoor_ray.errors import UserError
-
-_QUIET = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-}
-WORKER_ENVIRONMENT = {
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # a plug-in's relative paths mean what they do in the driver
-    # Without these, glibc returns each batch's memory to the system and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-}
-
-
-@contextmanager
-def loopback_only() -> Iterator[None]:
-    """Keep every Ray node that this process starts from touching any address but loopback."""
-    import ray
-    from ray._private.node import Node
-    from ray._raylet import AuthenticationTokenLoader
-
-    private = {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would write one to ~/.ray
-    }
-    # The API server probes cloud metadata addresses, and no setting stops it. The two
-    # monitors serve autoscaling and log forwarding, and would only slow the start.
-    skipped = "start_api_server", "start_monitor", "start_log_monitor"
-    tokens = AuthenticationTokenLoader.instance()
-    with (
-        patch.dict(os.environ, _QUIET | private | WORKER_ENVIRONMENT),
-        patch.object(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False),
-        patch.multiple(Node, **{name: lambda *_, **__: None for name in skipped}),
-    ):
-        tokens.reset_cache()
-        try:
-            yield
-        finally:
-            tokens.reset_cache()
 
 
 def _log_news(news: dict[str, list[str]], ignore_prefix: bool) -> None:
@@ -87,19 +47,20 @@ class Cluster:
     def start(self) -> None:
         if self._started:
             return
-        self._undo.enter_context(patch.dict(os.environ, _QUIET))
+        self._undo.enter_context(patch.dict(os.environ, QUIET))
         import ray
         import ray.tune  # each Ray library sets up a logger when it is imported
 
         self._divert_logs()
         if not ray.is_initialized():
             self._set(ray._private.ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
-            if threading.current_thread() is threading.main_thread():  # Ray replaces the handler
-                self._undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            handler = signal.getsignal(signal.SIGTERM)
             if self._address is None:
                 self._embed()
             else:
                 self._join(self._address)
+            if handler is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, handler)  # Ray's own prints a stack dump
         self._started = True
 
     def nodes(self) -> list[Shape]:

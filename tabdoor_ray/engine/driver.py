@@ -36,7 +36,8 @@ class _Driver:
         self._sweep, self._store, self._cluster, self._progress = sweep, store, cluster, progress
         self._updated = time.monotonic()
         self._deadline = self._updated + 60 * (sweep.budget.minutes or math.inf)
-        self._study = Study(sweep, cluster.start, progress.note)
+        with progress.status("Reading the data and choosing triggers"):
+            self._study = Study(sweep, cluster.start, progress.note)
         self._tuner = Tuner(sweep, store, cluster, progress.note, self._deadline)
         self._written: dict[Threshold, int] = {}  # the runs that each had when it was last written
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 from rich.console import Console
@@ -36,6 +37,10 @@ class Progress:
         if line not in self.notes:
             self.notes.append(line)
             self._console.print(Text(printable(line)))
+
+    def status(self, line: str) -> AbstractContextManager[object]:
+        """Show a spinner, on a terminal, for the length of a `with` block."""
+        return self._console.status(line) if self._console.is_terminal else nullcontext()
 
     def begin(self) -> None:
         self._began = time.monotonic()

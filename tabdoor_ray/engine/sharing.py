@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from tabdoor_ray.data.cache import cache_folder, fill_once
 from tabdoor_ray.data.dataset import Dataset
@@ -36,22 +35,23 @@ class SharedTable:
         dataset: Dataset = ray.get(self.stored)
         if self.file is None:
             return dataset
-        path = self.file if self.file.exists() else self._fetched(self.file.name)
+        path = self.file if self.file.exists() else self._fetched(self.file)
         shape = len(dataset.y), len(dataset.columns)
         return _with_cells(dataset, np.memmap(path, dataset.x.dtype, "r", shape=shape))
 
-    def _fetched(self, name: str) -> Path:
+    def _fetched(self, file: Path) -> Path:
         """Copy the file, whose name is the hash of its content, to this node's cache."""
-        there = NodeAffinitySchedulingStrategy(self.node, soft=False)
-        read = ray.remote(num_cpus=0, scheduling_strategy=there)(_read)
+        read = ray.remote(_read).options(
+            num_cpus=0, scheduling_strategy="DEFAULT", label_selector={"ray.io/node-id": self.node}
+        )
 
         def fill(folder: Path) -> None:
-            with (folder / name).open("wb") as own:
-                while piece := ray.get(read.remote(self.file, own.tell(), PIECE_BYTES)):
+            with (folder / file.name).open("wb") as own:
+                while piece := ray.get(read.remote(file, own.tell(), PIECE_BYTES)):
                     own.write(piece)
 
-        fill_once(entry := cache_folder() / "copies" / name, fill)
-        return entry / name
+        fill_once(entry := cache_folder() / "copies" / file.name, fill)
+        return entry / file.name
 
 
 def _read(path: Path, start: int, size: int) -> bytes:

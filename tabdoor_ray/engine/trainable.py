@@ -45,7 +45,8 @@ class PackTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any], arms: Mapping[str, Shipped] | None = None) -> None:
         self._shipped = arms or {}
-        self._table, self._model = cache(SharedTable.get), cache(ray.get)
+        self._table = cache(SharedTable.get)
+        self._model: Callable[[ray.ObjectRef], Any] = cache(ray.get)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

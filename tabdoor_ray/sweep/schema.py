@@ -25,9 +25,10 @@ _PLUGIN = {"type": "string", "pattern": r"\.py:\w+$"}
 def sweep_schema() -> Json:
     """Return a schema for editors. It knows keys and types; a sweep checks the rest as it loads."""
     models, attacks, defences = map(_classes, (MODELS, ATTACKS, DEFENCES))
-    parts = [Sweep, DataSpec, TextSpec, Tuning, *models.values(), *attacks.values()]
+    named = [*models.values(), *attacks.values(), *defences.values()]
+    parts: list[type[Settings]] = [Sweep, DataSpec, TextSpec, Tuning, *named]
     _, whole = models_json_schema(
-        [(part, "validation") for part in (*parts, *defences.values())], schema_generator=_Generator
+        [(part, "validation") for part in parts], schema_generator=_Generator
     )
     defined = whole["$defs"]
 

@@ -82,7 +82,7 @@ def survivors(processes):
         with suppress(psutil.NoSuchProcess):
             return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
-    for _ in range(600):
+    for _ in range(300):
         if not (processes := list(filter(is_alive, processes))):
             break
         time.sleep(0.1)

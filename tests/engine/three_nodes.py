@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import tabdoor_ray
-from tabdoor_ray.engine.cluster import loopback_only
+from tabdoor_ray.engine.loopback import loopback_only
 from tests.engine.sweeping import PLUGIN, settings
 
 NETWORK = {"name": "mlp", "epochs": 6, "width": 8, "learning_rate": 0.05}
