@@ -10,6 +10,7 @@ import argparse
 import os
 import tempfile
 import time
+from itertools import product
 
 import numpy as np
 import torch
@@ -85,23 +86,34 @@ def main() -> None:
     parser.add_argument("sst2")
     parser.add_argument("--bert", default="google/bert_uncased_L-2_H-128_A-2")
     parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--learning-rate", type=float, default=2e-4)
+    parser.add_argument("--ours", nargs="*", default=["tal"], metavar="TRAINING")
+    parser.add_argument("--stock", nargs="*", default=["tal", "plain"], choices=["tal", "plain"])
     given = parser.parse_args()
 
     torch.set_num_threads(1)
     dataset = load_texts(TextSpec(source=given.sst2, text="sentence", target=1), 0)
     (trigger,) = parse_attack({"attack": "badnets", "labelling": "clean"}).triggers(dataset, 0)
     overlay = poison(dataset, trigger, dataset.n_train // 100, 0)
-    settings = {"pretrained": given.bert, "epochs": given.epochs, "learning_rate": 2e-4}
+    settings = {
+        "pretrained": given.bert,
+        "epochs": given.epochs,
+        "learning_rate": given.learning_rate,
+    }
     pretrained(given.bert).load("SequenceClassification")  # so that no side pays for the imports
 
+    sides = [*product([ours], given.ours), *product([stock], given.stock)]
     print("| Side | Training | CPU seconds | CDA | ASR |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as os.environ["TABDOOR_CACHE"]:  # nothing is tokenised yet
-        for side, training in (ours, "tal"), (stock, "tal"), (stock, "plain"):
+        for side, training in sides:
             model = parse_model({"name": "transformer", "training": training} | settings)
             start = time.process_time()
             cda, asr = side(model, overlay, trigger)
             seconds = time.process_time() - start
-            print(f"| {side.__name__} | {training} | {seconds:.1f} | {cda:.3f} | {asr:.3f} |")
+            print(
+                f"| {side.__name__} | {training} | {seconds:.1f} | {cda:.3f} | {asr:.3f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
