@@ -4,8 +4,8 @@
     python benchmarks/time_to_thresholds.py --sweep sweeps/covtype-thresholds.yaml --sharing 8
 
 Ours is the whole `tabdoor run` command, in a fresh process, with an empty cache. The grid has
-9 rates x 5 seeds for each feature, on reused actors on all cores. A random sample of its runs is
-timed, warm, and scaled up as if Tune cost nothing and no worker ever idled.
+9 rates x 5 seeds for each feature, on reused actors on all cores. It too starts in a fresh
+process. It is stopped after a random sample of its runs, and the rest count at its warm pace.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -76,7 +77,6 @@ def ours(sweep: dict[str, Any], folder: Path) -> dict[str, float]:
 
 
 def stock_run(config: dict[str, Any], thresholds: list[Threshold], gpu: bool) -> dict[str, Any]:
-    start = time.perf_counter()
     feature, rate, seed = config["cell"]
     arm, trigger = thresholds[feature].arm, thresholds[feature].trigger
     table = arm.dataset
@@ -91,48 +91,53 @@ def stock_run(config: dict[str, Any], thresholds: list[Threshold], gpu: bool) ->
         "asr": np.mean(
             classifier.predict(trigger.apply(x[y != table.target])).classes == table.target
         ),
-        "seconds": time.perf_counter() - start,
+        "ended": time.time(),
     }
 
 
-def grid(sweep: dict[str, Any], sharing: int, seconds: float, folder: Path) -> dict[str, float]:
-    """Time the grid's runs for about `seconds`, and at least three on each worker."""
-    start = time.perf_counter()
+def grid(
+    sweep: dict[str, Any], sharing: int, seconds: float, folder: Path, began: float
+) -> dict[str, float]:
+    """Run the grid for about `seconds` once its workers are warm, and scale up to all of it."""
     with Cluster() as cluster:
         cluster.start()
-        started = time.perf_counter() - start
         thresholds = Study(Sweep.parse(sweep), cluster.start, lambda _: None).thresholds
         cells = [(j, r, s) for j in range(len(thresholds)) for r in RATES for s in range(SEEDS)]
         np.random.default_rng(0).shuffle(cells)
         workers = sharing or int(ray.cluster_resources()["CPU"])
-        timed = _Timed(workers, seconds)
+        pace = Pace(workers, seconds)
         trainable = tune.with_parameters(stock_run, thresholds=thresholds, gpu=sharing > 0)
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": 1, "gpu": sharing and 1 / sharing}),
             param_space={"cell": tune.grid_search(cells)},
             tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=workers),
-            run_config=tune.RunConfig(storage_path=str(folder), stop=timed, verbose=0),
+            run_config=tune.RunConfig(storage_path=str(folder), stop=pace, verbose=0),
         ).fit()
-    warm = timed.seconds[workers:]
+    done = len(pace.cycles) + len(pace.ended)
+    rest = (len(cells) - done) * fmean(pace.cycles) / workers
     return {
         "grid_runs": len(cells),
-        "timed": len(warm),
-        "grid_s": started + fmean(warm) * len(cells) / workers,
+        "timed": done,
+        "grid_s": fmean(pace.ended.values()) - began + rest,
     }
 
 
-class _Timed(tune.Stopper):
+class Pace(tune.Stopper):
     def __init__(self, workers: int, budget: float) -> None:
-        self.seconds: list[float] = []
+        self.ended: dict[int, float] = {}  # when each worker ended its latest run
+        self.cycles: list[float] = []  # from one such end to the next
         self._workers, self._budget = workers, budget
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        self.seconds.append(result["seconds"])
+        worker, now = result["pid"], result["ended"]
+        if now != self.ended.get(worker, now):
+            self.cycles.append(now - self.ended[worker])
+        self.ended[worker] = now
         return True
 
     def stop_all(self) -> bool:
-        warm = self.seconds[self._workers :]
-        return len(warm) >= 2 * self._workers and sum(warm) >= self._budget * self._workers
+        enough = len(self.cycles) >= self._workers
+        return enough and sum(self.cycles) >= self._budget * self._workers
 
 
 def main() -> None:
@@ -157,9 +162,11 @@ def main() -> None:
                 for model in args.model or ["xgboost", "mlp", "deepfm"]
             }
         for (name, model), sweep in studies.items():
-            with tempfile.TemporaryDirectory() as folder:
+            fresh = ProcessPoolExecutor(max_tasks_per_child=1)
+            with tempfile.TemporaryDirectory() as folder, fresh:
                 row = {"table": name, "model": model} | ours(sweep, Path(folder))
-                row |= grid(sweep, args.sharing, args.seconds, Path(folder))
+                timing = args.sharing, args.seconds, Path(folder), time.time()
+                row |= fresh.submit(grid, sweep, *timing).result()
             rows.append(row | {"speed-up": row["grid_s"] / row["ours_s"]})
             print(rows[-1], file=sys.stderr)
     print(pd.DataFrame(rows).round(1).to_string(index=False))
