@@ -17,25 +17,16 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import ray
-from ray import tune
 from sklearn.datasets import make_classification
-from stock import train_stock
+from tune_grid import grid
 
 import tabdoor_ray
-from tabdoor_ray.attacks.poison import poison
-from tabdoor_ray.engine.cluster import Cluster
-from tabdoor_ray.engine.study import Study
-from tabdoor_ray.engine.threshold import Threshold
 from tabdoor_ray.sweep.file import read_sweep_file, with_data
-from tabdoor_ray.sweep.sweep import Sweep
 
-RATES, SEEDS = np.geomspace(1e-4, 0.1, 9), 5
 TABLES = {  # rows, numbers, categories, and how many features are attacked
     "2k-rows": (2_000, 10, 0, 10),
     "2m-rows": (2_000_000, 10, 0, 4),
@@ -74,70 +65,6 @@ def ours(sweep: dict[str, Any], folder: Path) -> dict[str, float]:
         "runs": thresholds["runs"].sum(),
         "ours_s": seconds,
     }
-
-
-def stock_run(config: dict[str, Any], thresholds: list[Threshold], gpu: bool) -> dict[str, Any]:
-    feature, rate, seed = config["cell"]
-    arm, trigger = thresholds[feature].arm, thresholds[feature].trigger
-    table = arm.dataset
-    overlay = poison(table, trigger, max(1, int(rate * table.n_train)), seed)
-    classifier, x, y = (
-        train_stock(arm.model, overlay, gpu),
-        table.x[table.test],
-        table.y[table.test],
-    )
-    return {
-        "cda": np.mean(classifier.predict(x).classes == y),
-        "asr": np.mean(
-            classifier.predict(trigger.apply(x[y != table.target])).classes == table.target
-        ),
-        "ended": time.time(),
-    }
-
-
-def grid(
-    sweep: dict[str, Any], sharing: int, seconds: float, folder: Path, began: float
-) -> dict[str, float]:
-    """Run the grid for about `seconds` once its workers are warm, and scale up to all of it."""
-    with Cluster() as cluster:
-        cluster.start()
-        thresholds = Study(Sweep.parse(sweep), cluster.start, lambda _: None).thresholds
-        cells = [(j, r, s) for j in range(len(thresholds)) for r in RATES for s in range(SEEDS)]
-        np.random.default_rng(0).shuffle(cells)
-        workers = sharing or int(ray.cluster_resources()["CPU"])
-        pace = Pace(workers, seconds)
-        trainable = tune.with_parameters(stock_run, thresholds=thresholds, gpu=sharing > 0)
-        tune.Tuner(
-            tune.with_resources(trainable, {"cpu": 1, "gpu": sharing and 1 / sharing}),
-            param_space={"cell": tune.grid_search(cells)},
-            tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=workers),
-            run_config=tune.RunConfig(storage_path=str(folder), stop=pace, verbose=0),
-        ).fit()
-    done = len(pace.cycles) + len(pace.ended)
-    rest = (len(cells) - done) * fmean(pace.cycles) / workers
-    return {
-        "grid_runs": len(cells),
-        "timed": done,
-        "grid_s": fmean(pace.ended.values()) - began + rest,
-    }
-
-
-class Pace(tune.Stopper):
-    def __init__(self, workers: int, budget: float) -> None:
-        self.ended: dict[int, float] = {}  # when each worker ended its latest run
-        self.cycles: list[float] = []  # from one such end to the next
-        self._workers, self._budget = workers, budget
-
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        worker, now = result["pid"], result["ended"]
-        if now != self.ended.get(worker, now):
-            self.cycles.append(now - self.ended[worker])
-        self.ended[worker] = now
-        return True
-
-    def stop_all(self) -> bool:
-        enough = len(self.cycles) >= self._workers
-        return enough and sum(self.cycles) >= self._budget * self._workers
 
 
 def main() -> None:
