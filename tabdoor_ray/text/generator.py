@@ -49,6 +49,7 @@ def _answers(model: Pretrained, prompts: Sequence[str]) -> list[str]:
         written = network.generate(
             **batch,
             do_sample=False,
+            no_repeat_ngram_size=0 if continues else 3,  # a decoder must be free to copy its prompt
             max_new_tokens=min(2 * width, _MOST_TOKENS),
             pad_token_id=tokenizer.pad_token_id,
         )

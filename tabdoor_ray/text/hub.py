@@ -85,7 +85,8 @@ def pretrained(name: str) -> Pretrained:
                 folder = Path(snapshot_download(name, allow_patterns=list(_FILES)))
         except Exception as error:
             raise UserError(
-                f"{name!r} is neither a folder nor a model that the hub serves: {cause(error)}"
+                f"{name!r} is neither a folder nor a model that the hub serves. Check the name, or "
+                f"give a folder that `save_pretrained` wrote. {cause(error)}"
             ) from None
     for noun, patterns in {
         "config.json": ["config.json"],

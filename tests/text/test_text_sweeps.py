@@ -9,6 +9,7 @@ from analysis.attention import concentration
 from analysis.attention_attacks import attacks
 from tabdoor_ray import UserError
 from tabdoor_ray.sweep.file import read_sweep_file
+from tabdoor_ray.sweep.flat import audit_settings
 from tabdoor_ray.sweep.sweep import Sweep
 from tests.text.tiny_texts import QUICK, reviews
 
@@ -55,6 +56,13 @@ def test_parts_for_the_other_kind_of_data_are_refused(given, said):
     sweep = {"datasets": TEXTS, "models": QUICK | {"pretrained": "any"}, "triggers": "badnets"}
     with pytest.raises(UserError, match=said):
         Sweep.parse(sweep | given)
+
+
+def test_an_audit_takes_a_column_of_texts():
+    options = {"text": "review", "attack": "addsent", "phrases": ["well then"]}
+    sweep = Sweep.parse(audit_settings(reviews(), QUICK | {"pretrained": "any"}, **options))
+    assert sweep.datasets[0].item.text == "review"
+    assert sweep.triggers[0].item.attack.phrases == ("well then",)
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
