@@ -22,11 +22,11 @@ def export(frames: Mapping[str, pd.DataFrame], report: str, folder: Path) -> Non
     for name, frame in frames.items():
         if "details" in frame:
             frame = frame.assign(details=frame["details"].map(json.dumps, na_action="ignore"))
-        files.replace(folder / f"{name}.csv", _csv(frame))
+        files.replace(folder / f"{name}.csv", as_csv(frame))
         files.replace(folder / f"{name}.parquet", _parquet(frame))
 
 
-def _csv(frame: pd.DataFrame) -> bytes:
+def as_csv(frame: pd.DataFrame) -> bytes:
     """Quote what a spreadsheet would run as a formula. The mark tells one that this is UTF-8."""
     texts = frame.select_dtypes(["object", "string"])
     inert = frame.assign(**{name: cells.map(_inert) for name, cells in texts.items()})

@@ -16,7 +16,7 @@ from tabdoor_ray.defences.defence import Verdict
 from tabdoor_ray.defences.suspect import Suspect
 from tabdoor_ray.errors import listing
 from tabdoor_ray.results import files
-from tabdoor_ray.results.export import _csv
+from tabdoor_ray.results.export import as_csv
 from tabdoor_ray.results.frames import as_records
 from tabdoor_ray.results.wording import printable
 
@@ -89,7 +89,7 @@ class Findings:
         file = Path(path).expanduser()
         with files.writing(file):
             file.parent.mkdir(parents=True, exist_ok=True)
-        files.replace(file, _csv(self.rows))
+        files.replace(file, as_csv(self.rows))
 
     def __repr__(self) -> str:
         flagged = self.rows["row"][self.rows["flagged"]].tolist()
