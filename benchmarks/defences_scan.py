@@ -83,7 +83,8 @@ def measure(table, options, generator):
                 for suspect in found.suspects.itertuples()
             ]
             if not any(right):
-                print(f"Missed {name}:", trigger.describe(table), attack_result(table, trigger, share))
+                result = attack_result(table, trigger, share)
+                print(f"Missed {name}:", trigger.describe(table), result)
             recalls.append(bad["flagged"].mean())
             named, first = named + any(right), first + any(right[:1])
         row[name] = f"{np.mean(recalls):.2f}, {named}, {first}"

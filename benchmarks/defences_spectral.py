@@ -7,6 +7,7 @@ Both sides judge the same trained models, and may lose the same number of clean 
 """
 
 import argparse
+import json
 import time
 
 import numpy as np
@@ -80,7 +81,8 @@ def compare(overlay, classifier):
     ranks = scores.groupby(y).rank(pct=True).to_numpy()  # the order in which it flags
     yield "toolbox", auc(ranks, poisoned), caught.sum() / poisoned.sum(), lost, seconds
     scores = scores.to_numpy()
-    yield "toolbox's scores, one cut-off", auc(scores, poisoned), recall_at(scores, poisoned, lost)
+    recall = recall_at(scores, poisoned, lost)
+    yield "toolbox's scores, one cut-off", auc(scores, poisoned), recall, lost, seconds
     for name in ("spectral-signatures", "spectre"):
         defence = parse_defence(name)
         verdict, seconds = timed(lambda: defence.defend(new_case()))  # noqa: B023
@@ -93,7 +95,8 @@ def main():
     parser.add_argument("--data", help="a local copy of CovType")
     parser.add_argument("--sample", type=int, default=100_000)
     parser.add_argument("--rows", type=int, nargs="+", default=[64, 320])
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 15))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(20, 25))
+    parser.add_argument("--model", type=json.loads, default={}, help="settings, as JSON")
     options, figures = parser.parse_args(), []
     with Cluster() as cluster:
         spec = DataSpec(name="covtype", source=options.data, sample=options.sample)
@@ -101,7 +104,7 @@ def main():
     (trigger,) = parse_attack({"values": {"Elevation": 4057}}).triggers(table, 0)
     for rows in options.rows:
         overlays = [poison(table, trigger, rows, seed) for seed in options.seeds]
-        classifiers = parse_model("tabnet").train(overlays, Worker())
+        classifiers = parse_model({"name": "tabnet", **options.model}).train(overlays, Worker())
         for overlay, classifier in zip(overlays, classifiers, strict=True):
             examiner = Examiner(classifier, overlay, None)
             print(f"{rows} rows: ASR {examiner.asr(trigger):.3f}, CDA {examiner.clean['cda']:.3f}")
@@ -109,7 +112,7 @@ def main():
                 figures += [(rows, *each) for each in compare(overlay, classifier)]
     columns = ["rows", "side", "auroc", "recall", "clean rows lost", "seconds"]
     groups = pd.DataFrame(figures, columns=columns).groupby(["rows", "side"], sort=False)
-    summary = groups.mean().assign(lowest_auroc=groups["auroc"].min())
+    summary = groups.mean().join(groups["auroc"].agg(median_auroc="median", lowest_auroc="min"))
     print(summary.assign(seconds=groups["seconds"].median()).round(3).to_string())
 
 

@@ -1,5 +1,6 @@
 """Fine-pruning (Liu, Dolan-Gavitt and Garg, 2018)."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar, cast
@@ -18,17 +19,20 @@ from tabdoor_ray.errors import UserError
 from tabdoor_ray.models.model import Model
 from tabdoor_ray.models.neural.classifier import NeuralClassifier
 from tabdoor_ray.models.neural.trainer import Training
+from tabdoor_ray.seeds import derive_seed
 
 SHARES = tuple(step / 20 for step in range(20))
 _FEWEST_ROWS = 10
+_SCHEDULE = ((0.6, 1.0), (0.2, 0.3), (0.2, 0.1))  # shares of the epochs and of the learning rate
 
 
 class FinePruning(Defence):
     """Prunes the feed-forward neurons that clean rows use least, then fine-tunes on those rows.
 
     Like the paper, it assumes a sample of rows that are known to be clean. Every layer loses the
-    same share: the last before clean validation accuracy has fallen by more than `tolerance`.
-    Where one of two classes is rare, accuracy hardly moves, and AUC stands in for it.
+    same share: the last before clean validation accuracy has lost `drop` of its lead over
+    guessing. If tuning does not bring it back to within `tolerance` and a standard error, the share
+    is halved. Where one of two classes is rare, accuracy hardly moves, and AUC stands in for it.
 
     Its details are `pruning`: the lists `shares` (of the neurons pruned) and `validation` (the
     accuracy or AUC at each, before tuning), and the share `chosen`. Its stages follow `shares`.
@@ -37,7 +41,8 @@ class FinePruning(Defence):
     name: ClassVar = "fine-pruning"
     flags_rows: ClassVar = False
 
-    tolerance: float = Field(0.04, ge=0, le=1)
+    drop: float = Field(0.6, ge=0, le=1)
+    tolerance: float = Field(0.03, ge=0, le=1)
     clean_rows: int = Field(25_000, ge=_FEWEST_ROWS)  # at most; a fifth of them validate
     epochs: PositiveInt = 10
     learning_rate: PositiveFloat | None = None  # or the model's own
@@ -47,8 +52,14 @@ class FinePruning(Defence):
         used = activations(classifier, clean.x[clean.train])
         stages = [silenced(classifier, most_active(used, share)) for share in SHARES]
         quality = np.array([_quality(stage, clean) for stage in stages])
-        stop = int(np.cumprod(quality >= quality[0] - self.tolerance).sum()) - 1
-        tuned = self._tuned(silenced(classifier, most_active(used, SHARES[stop])), clean, case)
+        least = quality[0] - self.drop * max(quality[0] - _guessing(clean), 0)
+        stop = int(np.cumprod(quality >= least).sum()) - 1
+        noise = math.sqrt(quality[0] * (1 - quality[0]) / clean.n_validation)
+        while True:
+            tuned = self._tuned(silenced(classifier, most_active(used, SHARES[stop])), clean, case)
+            if not stop or _quality(tuned, clean) >= quality[0] - self.tolerance - noise:
+                break
+            stop //= 2
         curve = {"shares": list(SHARES), "validation": quality.round(4).tolist()}
         details = {"pruning": curve | {"chosen": SHARES[stop]}}
         return Verdict(classifier=tuned, stages=stages, details=details)
@@ -67,15 +78,18 @@ class FinePruning(Defence):
             )
 
     def _tuned(self, pruned: NeuralClassifier, clean: Dataset, case: Case) -> NeuralClassifier:
-        rate = self.learning_rate or pruned.model.learning_rate
-        settings = {"epochs": self.epochs, "learning_rate": rate, "patience": None}
-        model = pruned.model.model_copy(update=settings)
+        rate, model = self.learning_rate or pruned.model.learning_rate, pruned.model
         worker = replace(case.worker, tuned=case.worker.tuned and model.packs(clean))
-        training = Training(model, [Overlay(clean, case.seed)], worker, [pruned.network])
-        training.feed.scalings = pruned.scaling[None]  # the weights go with the poisoned scaling
-        while not training.done:
-            training.epoch()
-        return training.classifiers()[0]
+        for share, factor in _SCHEDULE:
+            settings = {"epochs": math.ceil(share * self.epochs), "learning_rate": factor * rate}
+            phase = model.model_copy(update=settings | {"patience": None})
+            overlay = Overlay(clean, derive_seed(case.seed, factor))
+            training = Training(phase, [overlay], worker, [pruned.network])
+            training.feed.scalings = pruned.scaling[None]  # the weights go with the old scaling
+            while not training.done:
+                training.epoch()
+            (pruned,) = training.classifiers()
+        return pruned
 
 
 def most_active(used: Mapping[str, Tensor], pruned: float) -> dict[str, Tensor]:
@@ -88,6 +102,16 @@ def most_active(used: Mapping[str, Tensor], pruned: float) -> dict[str, Tensor]:
 
 def _quality(classifier: NeuralClassifier, clean: Dataset) -> float:
     prediction, truth = classifier.predict(clean.x[clean.validation]), clean.y[clean.validation]
-    if clean.has_rare_class and truth.min() != truth.max():
+    if _goes_by_auc(clean):
         return auc(prediction.scores[:, 1], truth == 1)
     return float(np.mean(prediction.classes == truth))
+
+
+def _guessing(clean: Dataset) -> float:
+    """Return the quality of always answering the commonest class."""
+    truth = clean.y[clean.validation]
+    return 0.5 if _goes_by_auc(clean) else float(np.bincount(truth).max() / len(truth))
+
+
+def _goes_by_auc(clean: Dataset) -> bool:
+    return clean.has_rare_class and len(np.unique(clean.y[clean.validation])) == 2

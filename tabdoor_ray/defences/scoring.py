@@ -27,7 +27,8 @@ def score(
       asinh(score)), and the counts of rows that are `clean`, `poisoned` and `flagged` (bins each).
     - `stages`, for a repair in steps: the lists `cda` and `asr`, with an entry for each step.
     """
-    dataset, scores, details = overlay.dataset, {}, dict(verdict.details)
+    dataset, details = overlay.dataset, dict(verdict.details)
+    scores: dict[str, Any] = {}
     if judged := _judged(verdict, overlay, trigger):
         scores |= detection(*judged)
         details["histogram"] = _histogram(*judged)

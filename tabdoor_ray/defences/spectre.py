@@ -1,5 +1,6 @@
 """SPECTRE (Hayase, Kong, Somani and Oh, 2021)."""
 
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -25,10 +26,12 @@ class Spectre(OutlierDefence):
     alpha: PositiveFloat = 4.0  # near 0 all directions count alike; when large, only the top one
     trim: float = Field(0.25, gt=0, le=0.5)  # the share of a class that the covariance leaves out
 
-    def scores(self, components: np.ndarray) -> np.ndarray:
-        sizes = sorted({min(size, components.shape[1]) for size in _SIZES})
-        each = [self._entropy(self._robustly_whitened(components[:, :size])) for size in sizes]
-        return np.prod(each, axis=0) ** (1 / len(each))
+    def scores(self, classes: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+        for components in classes:
+            x = components.astype(np.float64)
+            sizes = sorted({min(size, x.shape[1]) for size in _SIZES})
+            each = [self._entropy(self._robustly_whitened(x[:, :size])) for size in sizes]
+            yield np.prod(each, axis=0) ** (1 / len(each))
 
     def _robustly_whitened(self, x: np.ndarray) -> np.ndarray:
         white = x - np.median(x, axis=0)

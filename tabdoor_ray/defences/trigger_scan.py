@@ -45,7 +45,7 @@ class TriggerScan(Defence):
         for j in range(len(case.columns)):
             lifts.update(values_of(case, j, self.steps))
         singles = list(lifts)
-        for target in np.flatnonzero(case.class_rows) if self.size > 1 else ():
+        for target in np.flatnonzero(case.class_rows).tolist() if self.size > 1 else ():
             lifts.update(combinations_of(case, target, self.size))
         candidates = list(lifts)
         pool = stream(case.seed, self.name).permutation(len(case.y))[:_POOL]
@@ -120,7 +120,7 @@ def _class_shares(
     plotted = dict.fromkeys([*(j for suspect in suspects for j in suspect.columns), *by_sway])
     curves = []
     for j in list(plotted)[:_PLOTTED]:
-        places = np.flatnonzero(columns == j)
+        places = np.flatnonzero(columns == j).tolist()
         curves.append(
             {
                 "feature": case.columns[j].name,

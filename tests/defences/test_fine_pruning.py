@@ -21,16 +21,31 @@ def test_a_transformer_loses_feed_forward_neurons_and_no_attention():
     assert not any("attention" in name for name in layers)
 
 
-@pytest.mark.parametrize("tolerance", [0.01, 0.06])
-def test_pruning_stops_by_clean_accuracy_and_gives_its_curve(tolerance):
+@pytest.mark.parametrize("drop", [0.03, 0.15])
+def test_pruning_stops_by_clean_accuracy_and_gives_its_curve(drop):
     trigger, overlay, classifier = trained("mlp")
-    verdict = defend({"name": "fine-pruning", "tolerance": tolerance}, overlay, classifier)
+    verdict = defend({"name": "fine-pruning", "drop": drop, "tolerance": 1}, overlay, classifier)
     details = score(verdict, overlay, trigger, None)["details"]
     curve, stages = details["pruning"], details["stages"]
-    stop, least = curve["shares"].index(curve["chosen"]), curve["validation"][0] - tolerance
+    stop, unpruned = curve["shares"].index(curve["chosen"]), curve["validation"][0]
+    guessing = np.bincount(loans().y[loans().validation][-100:]).max() / 100
+    least = unpruned - drop * (unpruned - guessing)
     assert min(curve["validation"][: stop + 1]) >= least > curve["validation"][stop + 1]
     assert len(stages["cda"]) == len(stages["asr"]) == len(curve["shares"])
     assert stages["asr"][0] > 0.9 and stages["cda"][-1] < stages["cda"][0]
+
+
+def test_it_prunes_less_where_tuning_cannot_repair_the_damage():
+    _, overlay, classifier = trained("mlp")
+    idle = {"name": "fine-pruning", "drop": 1, "learning_rate": 1e-9, "epochs": 1}
+    reckless, careful = (
+        defend(idle | {"tolerance": tolerance}, overlay, classifier).details["pruning"]
+        for tolerance in (1, 0)
+    )
+    kept = careful["validation"][careful["shares"].index(careful["chosen"])]
+    unpruned = careful["validation"][0]
+    assert 0 < careful["chosen"] < reckless["chosen"]
+    assert kept >= unpruned - np.sqrt(unpruned * (1 - unpruned) / 100)  # a standard error
 
 
 def test_pruned_neurons_stay_silent_through_tuning():
