@@ -51,7 +51,7 @@ def grid(
         np.random.default_rng(0).shuffle(cells)
         workers = sharing or int(ray.cluster_resources()["CPU"])
         pace = Pace(workers, seconds)
-        strict = tune.FailureConfig(fail_fast="raise")
+        strict = tune.FailureConfig(fail_fast=True)
         trainable = tune.with_parameters(stock_run, thresholds=thresholds, gpu=sharing > 0)
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": 1, "gpu": sharing and 1 / sharing}),
