@@ -31,8 +31,8 @@ class FinePruning(Defence):
 
     Like the paper, it assumes a sample of rows that are known to be clean. Every layer loses the
     same share: the last before clean validation accuracy has lost `drop` of its lead over
-    guessing. If tuning does not bring it back to within `tolerance` and a standard error, the share
-    is halved. Where one of two classes is rare, accuracy hardly moves, and AUC stands in for it.
+    guessing. If tuning does not bring it back to within `tolerance` and a standard error, it starts
+    again with a quarter less. Where one of two classes is rare, AUC stands in for accuracy.
 
     Its details are `pruning`: the lists `shares` (of the neurons pruned) and `validation` (the
     accuracy or AUC at each, before tuning), and the share `chosen`. Its stages follow `shares`.
@@ -41,7 +41,7 @@ class FinePruning(Defence):
     name: ClassVar = "fine-pruning"
     flags_rows: ClassVar = False
 
-    drop: float = Field(0.6, ge=0, le=1)
+    drop: float = Field(0.5, ge=0, le=1)
     tolerance: float = Field(0.03, ge=0, le=1)
     clean_rows: int = Field(25_000, ge=_FEWEST_ROWS)  # at most; a fifth of them validate
     epochs: PositiveInt = 10
@@ -59,7 +59,7 @@ class FinePruning(Defence):
             tuned = self._tuned(silenced(classifier, most_active(used, SHARES[stop])), clean, case)
             if not stop or _quality(tuned, clean) >= quality[0] - self.tolerance - noise:
                 break
-            stop //= 2
+            stop = stop * 3 // 4
         curve = {"shares": list(SHARES), "validation": quality.round(4).tolist()}
         details = {"pruning": curve | {"chosen": SHARES[stop]}}
         return Verdict(classifier=tuned, stages=stages, details=details)
