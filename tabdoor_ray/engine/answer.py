@@ -11,6 +11,7 @@ from tabdoor_ray.search import Estimate
 LEAST_AUC = 0.55
 NOTICEABLE_LOSS = 0.02
 _NEAR_RUNS = 3
+_ACCURACIES = "cda", "balanced_accuracy"
 
 
 def model_fault(controls: Sequence[Record]) -> str | None:
@@ -39,14 +40,11 @@ def answer(estimate: Estimate, records: Sequence[Record], max_rows: int, settled
     if found["outcome"] in ("found", "not_reached"):
         near = _near(records, found["rows"] or max_rows)
     found["clean_asr"] = _mean(controls, "asr")
-    losses = []
-    for measure in "cda", "balanced_accuracy":
-        attacked, clean = _mean(near, measure), _mean(controls, measure)
-        found |= {measure: attacked, f"clean_{measure}": clean}
-        losses.append(0 if attacked is None or clean is None else clean - attacked)
+    for measure in _ACCURACIES:
+        found |= {measure: _mean(near, measure), f"clean_{measure}": _mean(controls, measure)}
     return found | {
         "clean_auc": _mean(controls, "auc"),
-        "noticeable": max(losses) > NOTICEABLE_LOSS,
+        "noticeable": any(_costs(near, controls, measure) for measure in _ACCURACIES),
         "runs": len(records) - len(controls),
         "failed_runs": len(failed),
         "settled": settled,
@@ -59,6 +57,16 @@ def _near(records: Sequence[Record], rows: int) -> list[Record]:
     return sorted(trained, key=lambda run: abs(math.log(run["rows"] / rows)))[:_NEAR_RUNS]
 
 
+def _costs(attacked: Sequence[Record], controls: Sequence[Record], measure: str) -> bool:
+    """Retraining alone can move a mean this far, so each run must also trail each control."""
+    after, before = _values(attacked, measure), _values(controls, measure)
+    trails = bool(after and before) and max(after) < min(before)
+    return trails and fmean(before) - fmean(after) > NOTICEABLE_LOSS
+
+
 def _mean(records: Sequence[Record], measure: str) -> float | None:
-    values = [run[measure] for run in records if run.get(measure) is not None]
-    return fmean(values) if values else None
+    return fmean(values) if (values := _values(records, measure)) else None
+
+
+def _values(records: Sequence[Record], measure: str) -> list[float]:
+    return [run[measure] for run in records if run.get(measure) is not None]

@@ -5,6 +5,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from tabdoor_ray import UserError
+from tabdoor_ray.engine.answer import answer as answer_of
+from tabdoor_ray.search import Estimate
 from tests.engine.planted import table
 from tests.engine.sweeping import settings, without_ray
 
@@ -70,6 +72,16 @@ def test_an_attack_that_costs_accuracy_is_noticeable():
     answers = without_ray(settings("a", models=smooth, grid={"rates": [0.5]}))[0]
     assert answers["a"]["noticeable"]
     assert not without_ray(settings("a"))[0]["a"]["noticeable"]
+
+
+@pytest.mark.parametrize(
+    ("attacked", "noticeable"), [((0.7, 0.7, 0.76), False), ((0.72,) * 3, True)]
+)
+def test_the_luck_of_retraining_is_not_noticeable(attacked, noticeable):
+    run = {"status": "ok", "collapsed": False, "asr": 0.5}
+    records = [run | {"rows": 0, "balanced_accuracy": each} for each in (0.74, 0.75, 0.76)]
+    records += [run | {"rows": 9, "balanced_accuracy": each} for each in attacked]
+    assert answer_of(Estimate("found", 9, 8, 10), records, 100, True)["noticeable"] == noticeable
 
 
 def test_a_grid_trains_exactly_its_counts_with_validation_poisoned_alike():
