@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from tabdoor_ray.data.load import table_name
 from tabdoor_ray.engine.driver import run_sweep
 from tabdoor_ray.engine.estimate import estimate_sweep
 from tabdoor_ray.results import Results
@@ -87,6 +88,5 @@ def _folder(sweep: Sweep, out: PathLike | None) -> Path:
     if out is not None:
         return Path(out).expanduser()
     spec = sweep.datasets[0].item
-    file = Path(spec.source).name.split(".")[0] if isinstance(spec.source, str | Path) else None
-    name = sweep.name or spec.name or file or "table"
+    name = sweep.name or table_name(spec.name, spec.source)
     return Path("tabdoor-results", re.sub(r"[^\w -]", "-", name))

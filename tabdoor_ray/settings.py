@@ -1,6 +1,6 @@
 """Typed settings, checked at construction, and the registries that name them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -42,6 +42,15 @@ def _one_line(error: ValidationError) -> str:
         message = f"{first['msg']}, not {first['input']!r}."
     place = ".".join(str(part) for part in first["loc"])
     return f"{place}: {message}" if place else message
+
+
+def is_list(given: Any) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return a setting that takes one item or several as a list."""
+    return list(given) if is_list(given) else [given]
 
 
 def look_up(registry: Mapping[str, str], noun: str, name: object) -> Any:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, model_validator
 
-from tabdoor_ray.attacks.features import Cell, Name, feature_indices, is_list, listed
+from tabdoor_ray.attacks.features import Cell, Name, feature_indices, listed
 from tabdoor_ray.data.column import Column
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.spec import Value
 from tabdoor_ray.errors import UserError, listing
-from tabdoor_ray.settings import Settings
+from tabdoor_ray.settings import Settings, is_list
 
 _LARGEST = float(np.finfo(np.float32).max)  # models compute in float32
 _DAYS, _NANOSECOND_DAYS = (-719_162, 2_932_896), (-106_751, 106_751)  # years 1-9999, 1677-2262

@@ -1,7 +1,7 @@
 """From the names and cells that a user writes to a dataset's columns."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.spec import Value
 from tabdoor_ray.errors import UserError
+from tabdoor_ray.settings import as_list
 
 
 def _plain(given: Any) -> Value | None:
@@ -22,14 +23,9 @@ def _plain(given: Any) -> Value | None:
     return cell
 
 
-def is_list(given: Any) -> bool:
-    return isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-
-
 def listed(given: Any) -> list[Any]:
-    """Return a setting that takes one item or several as a list."""
-    items = list(given) if is_list(given) else [given]
-    if not items:
+    """Return a setting that needs at least one item as a list."""
+    if not (items := as_list(given)):
         raise UserError("The list is empty. Fill it, or leave the key out.")
     return items
 

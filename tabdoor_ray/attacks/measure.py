@@ -18,7 +18,8 @@ def victim_rows(dataset: Dataset) -> np.ndarray:
     if not len(ids):
         raise UserError(
             "ASR is measured on test rows that are not of the target class "
-            f"{dataset.classes[dataset.target]!r}, and there are none."
+            f"{dataset.classes[dataset.target]!r}, and there are none. "
+            "Add such rows, or change --target."
         )
     return ids
 

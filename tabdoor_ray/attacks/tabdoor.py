@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from tabdoor_ray.attacks.constraint import Allowed, Legal, constraint, require_allowed
-from tabdoor_ray.attacks.features import Cell, Name, feature_indices, is_list, listed
+from tabdoor_ray.attacks.features import Cell, Name, feature_indices, listed
 from tabdoor_ray.attacks.importance import Importance, ImportanceSetting
 from tabdoor_ray.attacks.trigger import Attack, FixedTrigger, Trigger
 from tabdoor_ray.attacks.values import Choice, NoValue, Rule, choose
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.errors import UserError, listing
+from tabdoor_ray.settings import is_list
 
 MAX_COMBINATIONS = 2000  # of one size, above 1
 

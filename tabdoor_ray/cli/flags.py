@@ -58,16 +58,16 @@ def _table(command: ArgumentParser) -> None:
     command.add_argument("--label", metavar="COLUMN", help="the label column, by name or position")
 
 
+def _defences(command: ArgumentParser, summary: str) -> None:
+    command.add_argument(
+        "--defence", dest="defences", action="append", metavar="NAME", help=summary
+    )
+
+
 def _scan(scan: ArgumentParser) -> None:
     _table(scan)
     scan.add_argument("--model", metavar="NAME", help=_MODELS)
-    scan.add_argument(
-        "--defence",
-        dest="defences",
-        action="append",
-        metavar="NAME",
-        help="a defence to look with; repeatable; by default range-check and trigger-scan",
-    )
+    _defences(scan, "a defence to look with; repeatable; by default range-check and trigger-scan")
     scan.add_argument("--seed", metavar="N", help="sets the split and the model's seed")
     scan.add_argument("--out", metavar="FILE.csv", help="write every row's rank here")
     _json(scan)
@@ -85,14 +85,10 @@ def _audit(audit: ArgumentParser) -> None:
         metavar="COLUMN",
         help="a feature to try; repeatable; by default every usable one",
     )
+    _defences(audit, "also search with this defence on; repeatable")
     audit.add_argument(
-        "--defence",
-        dest="defences",
-        action="append",
-        metavar="NAME",
-        help="also search with this defence on; repeatable",
+        "--cutoff", metavar="P", help="the least probability of the target class that answers it"
     )
-    audit.add_argument("--cutoff", help="the least score of the target class that answers it")
     attack = audit.add_argument_group("attack")
     attack.add_argument(
         "--attack", metavar="NAME", help="tabdoor (the default), catback or weakest"

@@ -50,7 +50,8 @@ def _syn10() -> pd.DataFrame:
 def _no_loan_file() -> None:
     raise UserError(
         "The loan dataset cannot be downloaded without an account. Get Lending Club's "
-        "accepted_2007_to_2018Q4.csv from Kaggle, and pass it with --data PATH."
+        "accepted_2007_to_2018Q4.csv from Kaggle, and name it as the dataset's `source`, or "
+        "with `tabdoor run SWEEP --data PATH`."
     )
 
 

@@ -27,7 +27,7 @@ def cell_type(summary: Summary, readers: list[Reader], rows: int) -> np.dtype:
     def fits(reader: Reader) -> bool:
         kind, tally = reader.column.kind, summary.columns[reader.column.name]
         if kind == "number" and rows * len(readers) > EXACT_CELLS:
-            return max(abs(value) for value, _ in tally.values) < _LARGEST
+            return all(abs(value) < _LARGEST for value, _ in tally.values)
         return kind == "category" or (kind != "date" and tally.fits_float32)
 
     return np.dtype(np.float32 if all(map(fits, readers)) else np.float64)

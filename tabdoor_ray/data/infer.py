@@ -19,6 +19,7 @@ from tabdoor_ray.data.tally import MAX_LEVELS, Tally
 from tabdoor_ray.errors import UserError
 
 _FEW = 20  # so many distinct values are levels, however short the table
+_MAY_BE_BOOLEAN = None, "bool", "boolean"  # a typed table's test file may spell them as text
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key)$)|[a-z]I[Dd]$|^Unnamed: 0$")
 
 
@@ -49,8 +50,8 @@ def infer(name: str, tally: Tally, rows: int, dtype: str | None, spec: DataSpec)
     """Return a feature's reader, or the reason to leave it out. `dtype` is the source's own."""
     values = [value for value, _ in tally.values]
     if not values:
-        return "empty"
-    if len(values) == 1 and tally.filled == rows:
+        return Reader(Column(name, "number")) if name in spec.keep else "empty"
+    if len(values) == 1 and tally.filled == rows and name not in spec.keep:
         return "constant"
     if tally.is_numeric and not all(map(math.isfinite, values)):
         raise UserError(
@@ -86,9 +87,9 @@ def levels(name: str, tally: Tally, rows: int, dtype: str | None, as_written: bo
     meaning = {value: value for value, _ in tally.values}
     if tally.is_numeric:
         meaning = {value: int(value) if tally.whole else float(value) for value in meaning}
-    elif dtype is None and {str(value).lower() for value in meaning} <= {"true", "false"}:
+    elif dtype in _MAY_BE_BOOLEAN and {str(v).lower() for v in meaning} <= {"true", "false"}:
         meaning = {value: str(value).lower() == "true" for value in meaning}
-        dtype = "bool"
+        dtype = dtype or "bool"
     elif not as_written and tally.forms == ["string"]:
         meaning = _usual_spellings(tally)
     ordered = tuple(sorted(set(meaning.values())))

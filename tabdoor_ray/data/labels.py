@@ -12,6 +12,7 @@ from tabdoor_ray.errors import UserError, listing
 MAX_CLASSES = 1000
 MIN_ROWS = 20
 _RARE = 5  # a class of fewer rows may have none to test on
+_FEW_VICTIMS = 10
 _PARTS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
@@ -79,21 +80,20 @@ def check_classes(
     return [f"Classes with under {_RARE} rows may go untested: {listing(tiny)}."] if tiny else []
 
 
-def find_target(
-    label: str, classes: tuple[Value, ...], given: Value | None, y_test: np.ndarray
-) -> int:
+def find_target(label: str, classes: tuple[Value, ...], given: Value | None) -> int:
     if given is None:
         raise UserError(
             f"Name the class of {label!r} that the attacker wants with --target. "
             f"Choose from: {listing(classes)}."
         )
-    target = position(given, classes, "target class")
-    if (y_test == target).all():
-        raise UserError(
-            f"An attack is measured on test rows outside the target class, but no test row has a "
-            f"{label!r} other than {classes[target]!r}. Add such rows, or change --target."
-        )
-    return target
+    return position(given, classes, "target class")
+
+
+def few_victims(y_test: np.ndarray, target: int) -> list[str]:
+    """Return a note if ASR is taken over so few rows that each one decides."""
+    count = np.count_nonzero(y_test != target)
+    note = f"ASR is rough, with only {count} of the test rows outside the target class."
+    return [note] if 0 < count < _FEW_VICTIMS else []
 
 
 def check_train_rows(rows: int, y_train: np.ndarray) -> None:

@@ -14,6 +14,7 @@ from tabdoor_ray.data.infer import Reader, infer
 from tabdoor_ray.data.labels import (
     check_classes,
     check_train_rows,
+    few_victims,
     find_target,
     given_parts,
     label_reader,
@@ -41,10 +42,10 @@ def load_dataset(
     label = label_reader(table)
     features, notes = _features(table, builtin)
 
-    y = read_codes(table, label)
-    ids = draw(y, spec.sample, bool(builtin and builtin.balance), seed)
+    y, parts = read_codes(table, label), given_parts(table)
+    ids = draw(y, parts, spec.sample, bool(builtin and builtin.balance), seed)
     dtype = cell_type(table.shards.summary, features, len(ids))
-    order, n_train, n_validation = split(y[ids], given_parts(table)[ids], seed)
+    order, n_train, n_validation = split(y[ids], parts[ids], seed)
     ids = ids[order]
     del order
     drawn = np.bincount(y[ids], minlength=len(label.column.levels)) > 0
@@ -55,7 +56,9 @@ def load_dataset(
     notes += check_classes(name, classes, y, n_train, n_validation)
     target = 0
     if needs_target or spec.target is not None:
-        target = find_target(name, classes, spec.target, y[n_train + n_validation :])
+        target = find_target(name, classes, spec.target)
+    if needs_target:
+        notes += few_victims(y[n_train + n_validation :], target)
     if spec.train_rows:
         check_train_rows(spec.train_rows, y[:n_train])
         ids, y = (np.delete(array, slice(spec.train_rows, n_train)) for array in (ids, y))
@@ -67,7 +70,18 @@ def load_dataset(
         array.flags.writeable = False
     columns = tuple(reader.column for reader in features)
     sizes, all_notes = (n_train, n_validation), (*table.notes, *notes)
-    return Dataset(_name(spec), columns, x, y, name, classes, target, *sizes, rows, all_notes)
+    return Dataset(
+        table_name(spec.name, spec.source),
+        columns,
+        x,
+        y,
+        name,
+        classes,
+        target,
+        *sizes,
+        rows,
+        all_notes,
+    )
 
 
 def _with_defaults(spec: DataSpec, builtin: Builtin) -> DataSpec:
@@ -79,10 +93,11 @@ def _with_defaults(spec: DataSpec, builtin: Builtin) -> DataSpec:
     return spec.model_copy(update=defaults)
 
 
-def _name(spec: DataSpec) -> str:
-    if spec.name or not isinstance(spec.source, str | os.PathLike):
-        return spec.name or "table"
-    path = Path(spec.source)
+def table_name(name: str | None, source: object) -> str:
+    """Return the name that is given, or else the file's without its format."""
+    if name or not isinstance(source, str | os.PathLike):
+        return name or "table"
+    path = Path(source)
     return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
 
 
@@ -100,7 +115,7 @@ def _features(table: Table, builtin: Builtin | None) -> tuple[list[Reader], list
             else:
                 left_out[found].append(name)
     notes = [
-        f"Left out as {reason}: {listing(names)}." + " --keep uses one." * ("ID" in reason)
+        f"Left out as {reason}: {listing(names)}. --keep uses one."
         for reason, names in left_out.items()
     ]
     if not readers:

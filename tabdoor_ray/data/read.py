@@ -38,6 +38,11 @@ def read_table(spec: DataSpec, builtin: Builtin | None, start_ray: Callable[[], 
     label, roles = str(spec.label), [str(spec.label), *filter(None, [spec.split_column])]
     wanted = tuple(name for name in names if name not in spec.drop or name in roles)
     if builtin and builtin.columns:
+        if builtin.label not in wanted:
+            raise UserError(
+                f"The built-in dataset {spec.name} needs the column {builtin.label!r}. "
+                "Use a copy in the original layout, or give your table another name."
+            )
         wanted = tuple(name for name in wanted if name in (*builtin.columns, *roles))
         if absent := [name for name in builtin.columns if name not in names]:
             notes.append(f"The file lacks these columns of {spec.name}: {listing(absent)}.")
@@ -49,8 +54,10 @@ def read_table(spec: DataSpec, builtin: Builtin | None, start_ray: Callable[[], 
     prepare = builtin.prepare if builtin else None
 
     def read(source: Source, as_text: tuple[str, ...]) -> Shards:
-        reading = spec.missing, source.decimal, bool(source.dtypes), as_text, prepare
-        return ingest(source, Plan(source.names, wanted, label, as_levels, *reading), start_ray)
+        typed = bool(source.dtypes)
+        columns = source.names, wanted, label, as_levels, as_levels if typed else spec.categorical
+        plan = Plan(*columns, spec.missing, source.decimal, typed, as_text, prepare)
+        return ingest(source, plan, start_ray)
 
     files = [read(source, ()) for source in sources]
     if mixed := tuple(name for name, t in _joined(files).summary.columns.items() if t.is_mixed):

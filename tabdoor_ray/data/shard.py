@@ -13,6 +13,7 @@ from tabdoor_ray.data.source import Decode
 from tabdoor_ray.data.tally import Summary, Tally
 
 ROW = "\0row"  # the column that says where in its piece each row stood
+_WHOLE = r"^-?(0|[1-9]\d*)(\.0)?$"  # unlike the codes 007 and 1.10, these lose nothing as numbers
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Plan:
     wanted: tuple[str, ...]
     label: str
     as_levels: tuple[str, ...]  # columns whose every value is counted, numbers too
+    as_written: tuple[str, ...]  # columns whose texts are codes, however much like numbers
     missing: tuple[str, ...]
     decimal: str | None
     typed: bool  # whether the source has types, so that its words are kept as they are
@@ -64,7 +66,7 @@ def _first_reading(cells: pa.Array, name: str, plan: Plan) -> pa.Array:
     if pa.types.is_string(cells.type):
         if plan.typed:
             return blank(cells, ("", *plan.missing))
-        untouched = name in plan.as_text or cells.null_count == len(cells)
+        untouched = name in (*plan.as_text, *plan.as_written) or cells.null_count == len(cells)
         if untouched or (plain := plain_numbers(cells, plan.decimal)) is None:
             return tidy(cells, (*MISSING, *plan.missing))
         cells = plain
@@ -76,6 +78,10 @@ def _second_reading(cells: pa.Array, name: str, plan: Plan) -> tuple[pa.Array, s
     if cells.null_count == len(cells):
         return pa.nulls(len(cells)), None
     if not pa.types.is_string(cells.type):
+        return cells, None
+    if name in plan.as_written and (
+        plan.typed or not pc.all(pc.match_substring_regex(cells, _WHOLE)).as_py()
+    ):
         return cells, None
     if plan.typed and plain_numbers(cells, ",") is not None:
         return cells, None  # whole numbers that the user keeps as text are codes

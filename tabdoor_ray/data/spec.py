@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from tabdoor_ray.errors import UserError
-from tabdoor_ray.settings import Settings
+from tabdoor_ray.settings import Settings, as_list, is_list
 
 Value = str | int | float | bool
 
@@ -17,7 +17,11 @@ class DataSpec(Settings):
     source: Any = Field(None, description="a CSV, Parquet or xlsx file, or a data frame")
     label: str | int | None = Field(None, description="the label column, by name or position")
     target: Value | None = Field(None, description="the class that the attacker wants")
-    sample: int | None = Field(None, gt=0, description="use this many rows, drawn at random")
+    sample: int | None = Field(
+        None,
+        gt=0,
+        description="use this many rows, drawn at random, beside any test rows of your own",
+    )
     train_rows: int | None = Field(
         None, gt=0, description="train on only this many rows; validation and test rows stay"
     )
@@ -38,7 +42,9 @@ class DataSpec(Settings):
     missing: tuple[str, ...] = Field((), description="a further text that marks a missing cell")
 
     drop: tuple[str, ...] = Field((), description="a column to leave out")
-    keep: tuple[str, ...] = Field((), description="a column to use although it looks like an ID")
+    keep: tuple[str, ...] = Field(
+        (), description="a column to use although it is ID-like or constant"
+    )
     categorical: tuple[str, ...] = Field((), description="a column whose values are only codes")
     test: Any = Field(None, description="a file of test rows, with the same columns")
     split_column: str | None = Field(
@@ -54,11 +60,13 @@ class DataSpec(Settings):
     @field_validator("missing", "drop", "keep", "categorical", mode="before")
     @classmethod
     def _as_texts(cls, given: Any) -> tuple[str, ...]:
-        return tuple(map(str, given if isinstance(given, list | tuple) else [given]))
+        return tuple(map(str, as_list(given)))
 
     @field_validator("label", "target", mode="before")
     @classmethod
     def _from_numpy(cls, given: Any) -> Any:
+        if is_list(given):
+            raise UserError(f"Give one name, not a {type(given).__name__} of values.")
         return given.item() if hasattr(given, "item") else given
 
     @field_validator("separator")

@@ -8,14 +8,19 @@ TRAIN, VALIDATION, TEST = 0, 1, 2
 _HELD_OUT = 0.2  # of all rows for the test part, then of the rest for validation: 64/16/20
 
 
-def draw(y: np.ndarray, sample: int | None, balance: bool, seed: int) -> np.ndarray:
-    """Return the ids of the rows in use, shuffled. `balance` cuts classes to the smallest."""
+def draw(
+    y: np.ndarray, parts: np.ndarray, sample: int | None, balance: bool, seed: int
+) -> np.ndarray:
+    """Return the ids of the rows in use, shuffled. `balance` cuts classes to the smallest.
+
+    A sample leaves the test rows that `parts` marks whole, and does not count them.
+    """
     ids = np.arange(len(y), dtype=np.int32)
     stream(seed, "split").shuffle(ids)
     if balance:
         counts = np.bincount(y)
         ids = ids[_ranks(y[ids]) < counts[counts > 0].min()]
-    return ids[:sample]
+    return np.delete(ids, np.flatnonzero(parts[ids] != TEST)[sample:]) if sample else ids
 
 
 def split(y: np.ndarray, parts: np.ndarray, seed: int) -> tuple[np.ndarray, int, int]:

@@ -1,6 +1,6 @@
 """Reading a sweep file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +28,25 @@ def read_sweep_file(path: Path) -> dict[str, Any]:
         found = isinstance(text, str) and (path.parent / text).exists()
         return str(path.parent / text) if found else text
 
+    def plugin(name: Any) -> Any:
+        file, colon, function = str(name).rpartition(":")
+        return f"{beside(file)}:{function}" if colon else name
+
     for dataset in _mappings(settings, "datasets"):
-        dataset |= {key: beside(dataset[key]) for key in ("source", "test") if key in dataset}
+        _rewrite(dataset, {"source": beside, "test": beside})
     for model in _mappings(settings, "models"):
-        model |= {key: beside(model[key]) for key in ("pretrained",) if key in model}
-        file, colon, function = str(model.get("name")).rpartition(":")
-        if colon:
-            model["name"] = f"{beside(file)}:{function}"
+        _rewrite(model, {"pretrained": beside, "name": plugin})
     return {"name": path.stem} | settings
+
+
+def _rewrite(entry: dict[str, Any], rewrites: Mapping[str, Callable[[Any], Any]]) -> None:
+    """Rewrite some keys of an entry, also where they stand under `vary`."""
+    axes = entry.get("vary")
+    for key, rewrite in rewrites.items():
+        if key in entry:
+            entry[key] = rewrite(entry[key])
+        if isinstance(axes, dict) and isinstance(axes.get(key), list):
+            axes[key] = [rewrite(value) for value in axes[key]]
 
 
 def with_data(settings: Mapping[str, Any], data: Any) -> dict[str, Any]:
@@ -44,8 +55,10 @@ def with_data(settings: Mapping[str, Any], data: Any) -> dict[str, Any]:
     datasets = _mappings(settings, "datasets")
     names = list(dict.fromkeys(dataset.get("name") for dataset in datasets))
     if not isinstance(data, Mapping):
-        if len(names) > 1:
-            raise UserError("The sweep has several datasets, so say which: --data NAME=PATH.")
+        if len({str(dataset.get("name") or dataset.get("source")) for dataset in datasets}) > 1:
+            raise UserError(
+                "The sweep has several datasets, so say which by its `name`: --data NAME=PATH."
+            )
         data = dict.fromkeys(names, data)
     for name, source in data.items():
         if name not in names:

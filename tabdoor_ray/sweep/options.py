@@ -1,11 +1,11 @@
 """How thresholds are looked for, and with what. Each description is also the help of a flag."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from tabdoor_ray.errors import UserError
-from tabdoor_ray.settings import Settings
+from tabdoor_ray.settings import Settings, as_list
 
 Rate = Annotated[float, Field(gt=0, le=1)]
 
@@ -27,6 +27,11 @@ class Grid(Settings):
     class_rates: tuple[Rate, ...] = Field((), description="a share of the target class to poison")
     rows: tuple[PositiveInt, ...] = Field((), description="a count of training rows to poison")
     repeats: int = Field(3, gt=0, description="the runs at each count")
+
+    @field_validator("rates", "class_rates", "rows", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> list[Any]:
+        return as_list(given)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -80,8 +80,13 @@ class _Generator(GenerateJsonSchema):
         return super().model_schema(schema) | {"additionalProperties": False}
 
     def function_before_schema(self, schema: Any) -> Json:
-        """A field that is rewritten before it is checked has short forms, so let anything by."""
+        """A field that is rewritten before it is checked has short forms, so let anything by.
+
+        A list of numbers has just one: a number.
+        """
         long_form = super().function_before_schema(schema)
+        if long_form.get("items", {}).get("type") in ("number", "integer"):
+            return {"anyOf": [long_form, long_form["items"]]}
         return long_form if "properties" in long_form else {"anyOf": [long_form, {}]}
 
     def function_plain_schema(self, schema: Any) -> Json:

@@ -14,7 +14,7 @@ from tabdoor_ray.errors import UserError
 from tabdoor_ray.settings import Settings
 from tabdoor_ray.sweep.datasets import Spec, check_kinds, parse_dataset
 from tabdoor_ray.sweep.models import ModelEntry
-from tabdoor_ray.sweep.options import Budget, Grid, Resources, SearchOptions
+from tabdoor_ray.sweep.options import Budget, Grid, Rate, Resources, SearchOptions
 from tabdoor_ray.sweep.variants import Variant, expand
 
 
@@ -55,7 +55,7 @@ class Sweep(Settings):
     defences: Annotated[tuple[Variant[Defence], ...], _each(parse_defence, optional=True)] = ()
     search: SearchOptions = SearchOptions()
     grid: Grid | None = None
-    cutoff: float | None = None  # the least score of the target class that answers it
+    cutoff: Rate | None = None  # the least probability of the target class that answers it
     resources: Resources = Resources()
     budget: Budget = Budget()
 

@@ -29,8 +29,9 @@ def load_texts(spec: TextSpec, seed: int) -> TextDataset:
     path = Path(spec.source).expanduser().resolve() if is_path else None
     rows = read_texts(path or spec.source, spec)
     classes, y = _classes(rows["label"], spec)
-    ids = draw(y, None, False, seed)
-    order, n_train, n_validation = split(y[ids], rows["part"].to_numpy()[ids], seed)
+    parts = rows["part"].to_numpy()
+    ids = draw(y, parts, None, False, seed)
+    order, n_train, n_validation = split(y[ids], parts[ids], seed)
     train, validation, test = np.split(ids[order], [n_train, n_train + n_validation])
     notes = check_classes(spec.label, classes, y[ids[order]], n_train, n_validation)
     if spec.train_rows:
@@ -46,7 +47,7 @@ def load_texts(spec: TextSpec, seed: int) -> TextDataset:
         y=y[ids],
         label=spec.label,
         classes=classes,
-        target=find_target(spec.label, classes, spec.target, y[test]),
+        target=find_target(spec.label, classes, spec.target),
         n_train=len(train),
         n_validation=n_validation,
         source_rows=ids,

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tabdoor_ray import api
 from tabdoor_ray.cli import main
 from tests.engine.planted import table
 from tests.engine.sweeping import PLUGIN
@@ -52,6 +53,12 @@ def test_bad_input_gets_one_line_and_trains_nothing(words, said, cluster, capsys
     printed, (line,) = (text.splitlines() for text in capsys.readouterr())
     assert not printed and line.startswith("tabdoor: ") and said in line
     assert not list(tmp_path.glob("tabdoor-results/*/runs.jsonl"))
+
+
+def test_files_that_differ_after_a_dot_get_their_own_folders(monkeypatch):
+    monkeypatch.setattr(api, "run_sweep", lambda sweep, folder, *_: folder.name)
+    files = "loans.2023.csv", "loans.2024.csv.gz"
+    assert [api.audit(file) for file in files] == ["loans-2023", "loans-2024"]
 
 
 def test_json_the_gate_and_a_comparison(cluster, capsys):

@@ -35,6 +35,45 @@ def test_columns_can_be_kept_dropped_and_made_categorical(load, loans):
     assert dataset.columns[0].levels == tuple(sorted(set(loans.age)))
 
 
+def test_a_constant_or_empty_column_is_kept_for_a_pipeline_that_names_it(load, rows_of, loans):
+    found = rows_of(load(loans.assign(same=1, void=np.nan), keep=["same", "void"]))
+    assert (found.same == 1).all() and found.void.isna().all()
+
+
+@pytest.mark.parametrize("several", [set, np.array, pd.Index])
+def test_any_collection_lists_columns_and_marks(several, load, loans):
+    listed = load(loans, drop=["rate", "opened"], missing=["Oslo", "40"])
+    other = load(loans, drop=several(["rate", "opened"]), missing=several(["Oslo", "40"]))
+    assert other.fingerprint == listed.fingerprint
+
+
+@pytest.mark.parametrize("codes", [("1.1", "1.10", "2.0"), ("007", "7", "8"), ("1", "1-", "2")])
+def test_codes_that_look_like_numbers_stay_as_written(codes, load, write, loans):
+    loans["code"] = np.resize(codes, 200)
+    for dataset in (
+        load(loans, categorical="code"),
+        load(write(loans.to_csv(index=False)), categorical="code"),
+        load(loans.astype({"code": "category"})),
+    ):
+        assert dataset.columns[-1].levels == codes
+    assert load(loans, label="code", target=codes[1]).classes == codes
+
+
+def test_plain_whole_codes_in_a_file_stay_numbers(load, write, loans):
+    path = write(loans.assign(age=[2, 10, None, 999] * 50).to_csv(index=False))
+    assert load(path, categorical="age", missing=999).columns[0].levels == (2, 10)
+
+
+def test_the_label_is_a_name_and_not_its_cells(load, loans):
+    with pytest.raises(UserError, match="label: Give one name, not a Series"):
+        load(loans, label=loans.decision)
+
+
+def test_another_table_under_a_built_ins_name_is_refused(load, loans):
+    with pytest.raises(UserError, match="give your table another name"):
+        load(loans, name="loan", label="decision", target="deny")
+
+
 def test_gaps_stay_gaps(load, loans):
     cells = load(loans.assign(age=[1, np.nan, 3, 5] * 50)).x[:, 0]
     assert (np.isnan(cells).sum(), np.nanmin(cells), np.nanmax(cells)) == (50, 1, 5)

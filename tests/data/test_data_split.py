@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tabdoor_ray.attacks.measure import victim_rows
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.data.split import draw, split
 from tabdoor_ray.errors import UserError
@@ -14,8 +15,9 @@ from tabdoor_ray.errors import UserError
 @given(st.lists(st.integers(1, 300), min_size=2, max_size=6), st.integers(0, 99))
 def test_a_split_is_stratified_and_uses_each_row_once(counts, seed):
     y = np.arange(len(counts)).repeat(counts)
-    ids = draw(y, None, False, seed)
-    order, n_train, n_validation = split(y[ids], np.zeros(len(y), np.int8), seed)
+    given = np.zeros(len(y), np.int8)
+    ids = draw(y, given, None, False, seed)
+    order, n_train, n_validation = split(y[ids], given, seed)
     assert sorted(ids[order]) == list(range(len(y)))
     parts = np.split(y[ids[order]], [n_train, n_train + n_validation])
     assert len(set(parts[0])) == len(counts)
@@ -77,9 +79,28 @@ def test_a_test_file_is_honoured_with_levels_that_training_lacks(load, rows_of, 
         load(loans, test=loans.drop(columns="age"))
 
 
+def test_a_sample_leaves_the_users_test_rows_whole(load, loans):
+    marked = loans.assign(part=["train"] * 170 + ["test"] * 30)
+    for dataset in (
+        load(loans[:170], test=loans[170:], sample=40),
+        load(marked, split_column="part", sample=40),
+    ):
+        assert (dataset.n_train, dataset.n_validation) == (32, 8)
+        assert sorted(dataset.source_rows[dataset.test]) == list(range(170, 200))
+
+
+def test_a_typed_tables_booleans_are_those_of_its_test_file(load, rows_of, write, loans):
+    loans["owner"] = loans.age > 40
+    dataset = load(loans[:150], test=write(loans[150:].to_csv(index=False)))
+    assert dataset.fingerprint == load(loans[:150], test=loans[150:]).fingerprint
+    assert rows_of(dataset).owner.tolist() == loans.owner.tolist()
+
+
 def test_the_test_rows_must_hold_another_class_than_the_target(load, loans):
-    with pytest.raises(UserError, match="outside the target class"):
-        load(loans, test=loans.assign(decision="deny"))
+    with pytest.raises(UserError, match="change --target"):
+        victim_rows(load(loans, test=loans.assign(decision="deny")))
+    (note,) = load(loans.assign(decision=["approve"] * 15 + ["deny"] * 185)).notes
+    assert "only 3 of the test rows" in note
 
 
 def test_a_class_under_a_fifth_is_rare(load, loans):

@@ -32,6 +32,8 @@ def test_each_study_loads_and_fits_the_schema(path, editor):
         (PLAIN + "triggers: {feature: [f1]}", "Did you mean 'features'?"),
         (PLAIN + "defences: [spectral]", "Unknown defence 'spectral'"),
         (PLAIN + "grid: {rates: [5]}", "less than or equal to 1"),
+        (PLAIN + "cutoff: 50", "less than or equal to 1"),
+        (PLAIN + "cutoff: 0", "greater than 0"),
         ("datasets: syn10\nmodels: {name: mlp, epoch: 3}", "Did you mean 'epochs'?"),
         ("datasets: syn10\nmodels: {name: mlp, preset: papr}", "Did you mean 'paper'?"),
         ("datasets: syn10\nmodels: {name: mlp, vary: {depth: 2}}", "list of its values"),
@@ -76,3 +78,19 @@ def test_local_copies_go_to_the_datasets_that_they_name():
     ]
     with pytest.raises(UserError, match="NAME=PATH"):
         with_data(both, "h.csv")
+    with pytest.raises(UserError, match="NAME=PATH"):
+        with_data({"datasets": [{"source": "a.csv"}, {"source": "b.csv"}]}, "h.csv")
+
+
+def test_a_grid_of_one_count_needs_no_brackets(editor):
+    settings = YAML(typ="safe").load(PLAIN + "grid: {rows: 5, rates: 0.1}")
+    editor.validate(settings)
+    grid = Sweep.parse(settings).grid
+    assert (grid.rows, grid.rates) == ((5,), (0.1,))
+
+
+def test_varied_files_are_looked_for_beside_the_sweep_file(tmp_path):
+    (tmp_path / "sweep.yaml").write_text("datasets: {vary: {source: [a.csv, b.csv]}}\nmodels: mlp")
+    (tmp_path / "a.csv").touch()
+    sweep = Sweep.parse(read_sweep_file(tmp_path / "sweep.yaml"))
+    assert [each.item.source for each in sweep.datasets] == [str(tmp_path / "a.csv"), "b.csv"]
