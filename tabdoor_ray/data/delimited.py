@@ -106,7 +106,7 @@ def _pieces(open_text: Opener, skip: int) -> Iterator[bytes]:
             yield "".join(lines).encode()
 
 
-def _decode(layout: Layout, missing: tuple[str, ...], piece: bytes) -> tuple[pa.Table, list[str]]:
+def _decode(layout: Layout, missing: tuple[str, ...], piece: bytes) -> tuple[pa.Table, int]:
     """Split a piece into cells of text."""
     separator, width = layout.separator, len(layout.names)
     remarks: list[str] = []
@@ -148,4 +148,4 @@ def _decode(layout: Layout, missing: tuple[str, ...], piece: bytes) -> tuple[pa.
     last = (table[-1][-1].as_py() or "") if len(table) else ""
     if "\n" in last.strip() and not piece.rstrip().endswith(b'"'):
         raise UserError(f"A quote opens before {last[:40]!r} and never closes. Mend that row.")
-    return table, remarks
+    return table, len(remarks)

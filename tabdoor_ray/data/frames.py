@@ -54,8 +54,8 @@ def _piece_rows(columns: int) -> int:
     return max(1, source.PIECE_BYTES // (8 * max(1, columns)))
 
 
-def _decode(piece: pa.Table) -> tuple[pa.Table, list[str]]:
-    return piece, []
+def _decode(piece: pa.Table) -> tuple[pa.Table, int]:
+    return piece, 0
 
 
 def _dtypes(frame: pd.DataFrame) -> dict[str, str]:

@@ -142,8 +142,8 @@ def _rows_left_out(summary: Summary, noun: str, spec: DataSpec) -> list[str]:
         raise UserError(f"The {noun} has no rows to use.")
     notes = []
     if summary.remarks:
-        notes.append(
-            f"Left out lines that are no rows: {listing(repr(r[:40]) for r in summary.remarks)}."
+        notes.append(  # never their text, as notes go into the report
+            f"Left out {summary.remarks:,} of the {noun}'s lines, which fill only their first cell."
         )
     if summary.unlabelled and not spec.drop_unlabelled:
         raise UserError(

@@ -111,7 +111,7 @@ def _count_unlabelled(cells: dict[str, pa.Array], plan: Plan, summary: Summary) 
     filled = reduce(pc.or_, (column.is_valid() for column in rest))
     if pa.types.is_string(first.type) and len(rest) > 1 and not plan.typed:
         lone = pc.and_not(cells[plan.label].is_null(), filled)
-        summary.remarks += first.filter(lone).drop_null().to_pylist()
+        summary.remarks += len(first.filter(lone).drop_null())
     else:
         filled = pc.or_(filled, first.is_valid())
     unlabelled = pc.and_(filled, cells[plan.label].is_null())

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 PIECE_BYTES = 8 << 20
 
-# Returns a piece's cells, and the lines of it that are no rows.
-Decode = Callable[[bytes | pa.Table], tuple[pa.Table, list[str]]]
+# Returns a piece's cells, and how many of its lines are no rows.
+Decode = Callable[[bytes | pa.Table], tuple[pa.Table, int]]
 
 
 @dataclass(frozen=True)

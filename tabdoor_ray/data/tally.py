@@ -80,7 +80,7 @@ class Summary:
     columns: dict[str, Tally] = field(default_factory=dict)
     spans: list[int] = field(default_factory=list)  # each shard's rows, before any were left out
     rows: int = 0
-    remarks: list[str] = field(default_factory=list)  # lines that are no rows
+    remarks: int = 0  # lines that are no rows
     unlabelled: int = 0
     first_unlabelled: int = 0
 

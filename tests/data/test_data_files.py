@@ -75,6 +75,11 @@ def test_a_variant_gives_the_clean_files_dataset(variant, load, write, loans):
     assert load(write(SAME[variant](loans))).fingerprint == clean
 
 
+def test_lines_of_one_cell_are_counted_and_never_quoted(load, write, loans):
+    (note,) = load(write(csv(loans) + "Customer 4711,,,,,\nEnd of report\n")).notes
+    assert note == "Left out 2 of the table's lines, which fill only their first cell."
+
+
 def test_every_format_gives_the_same_dataset(load, write, loans, tmp_path):
     loans.to_parquet(tmp_path / "t.parquet")
     loans.assign(opened=pd.to_datetime(loans.opened)).to_excel(tmp_path / "t.xlsx", index=False)
