@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import cloudpickle
 import numpy as np
+import optuna
 import pytest
 
 from tabdoor_ray.attacks import ATTACKS, parse_attack
 from tabdoor_ray.attacks.poison import poison
+from tabdoor_ray.attacks.weakest import TriggerSpace
 from tests.attacks.attack_tables import QUICK_CATBACK, QUICK_IMPORTANCE, loans, triggers
 
 DATASET = loans()
@@ -26,6 +28,7 @@ KINDS = {
     "constrained": {"allowed": ALLOWED},
     "catback": QUICK_CATBACK,
     "catback-constrained": {**QUICK_CATBACK, "allowed": ALLOWED, "labelling": "clean"},
+    "weakest": {"attack": "weakest", "allowed": ALLOWED},
 }
 
 
@@ -76,6 +79,14 @@ def test_keeps_to_the_constraint(settings, chosen):
         if "allowed" in settings:
             assert "age" not in names or frame["age"].between(21, 60).all()
             assert "job" not in names or frame["job"].isin(ALLOWED["job"]).all()
+
+
+def test_the_weakest_searchs_proposals_keep_to_the_constraint():
+    space = TriggerSpace(parse_attack(KINDS["weakest"]), DATASET, 0)
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    proposed = [space.propose(study.ask()) for _ in range(20)]
+    test_keeps_to_the_constraint(KINDS["weakest"], proposed)
+    test_cells_survive_the_passage_to_the_users_types(proposed)
 
 
 def test_results_are_json_and_tell_triggers_apart(chosen):
