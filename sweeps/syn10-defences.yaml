@@ -1,5 +1,5 @@
 # Every defence against an out-of-bounds, an in-bounds and a clean-label trigger.
-# The first three entries score the defences at fixed counts that plant a backdoor.
+# The first three entries score the defences at fixed counts.
 # The last searches for the rows that an attacker needs behind each defence.
 name: syn10-defences
 datasets: {name: syn10, sample: 50000}
