@@ -48,13 +48,9 @@ def feature_indices(dataset: Dataset, names: Iterable[str], setting: str) -> lis
 def _feature_index(dataset: Dataset, name: str) -> int:
     if name == dataset.label:
         raise UserError(f"A trigger goes in features, and {name!r} is the label. Name a feature.")
-    try:
-        return dataset.column_index(name)
-    except UserError:
-        for note in dataset.notes:
-            reason, _, names = note.partition(": ")
-            if reason.startswith("Left out as") and any(
-                f" {name}{end}" in f" {names}" for end in (",", ".", " and ")
-            ):
-                raise UserError(f"No model sees {name!r}, so it holds no trigger. {note}") from None
-        raise
+    if reason := dataset.left_out.get(name):
+        raise UserError(
+            f"No model sees {name!r}, so it holds no trigger: it is left out as {reason}. "
+            "--keep uses it."
+        )
+    return dataset.column_index(name)

@@ -3,7 +3,7 @@
 import hashlib
 import mmap
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -35,7 +35,8 @@ class Dataset:
     n_train: int
     n_validation: int
     source_rows: np.ndarray  # (rows,), where each row stood in the user's table
-    notes: tuple[str, ...] = ()  # what was left out, one line each
+    notes: tuple[str, ...] = ()  # what the user should know of its reading, one line each
+    left_out: dict[str, str] = field(default_factory=dict, kw_only=True)  # why, by column name
 
     @property
     def train(self) -> slice:

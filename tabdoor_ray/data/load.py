@@ -40,7 +40,7 @@ def load_dataset(
         raise unknown("dataset", spec.name, BUILTINS)
     table = read_table(spec, builtin, start_ray)
     label = label_reader(table)
-    features, notes = _features(table, builtin)
+    features, left_out, notes = _features(table, builtin)
 
     y, parts = read_codes(table, label), given_parts(table)
     ids = draw(y, parts, spec.sample, bool(builtin and builtin.balance), seed)
@@ -81,6 +81,7 @@ def load_dataset(
         *sizes,
         rows,
         all_notes,
+        left_out=left_out,
     )
 
 
@@ -101,8 +102,10 @@ def table_name(name: str | None, source: object) -> str:
     return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
 
 
-def _features(table: Table, builtin: Builtin | None) -> tuple[list[Reader], list[str]]:
-    """Return the readers of the usable columns, and a note for each kind of the others."""
+def _features(
+    table: Table, builtin: Builtin | None
+) -> tuple[list[Reader], dict[str, str], list[str]]:
+    """Return the readers of the usable columns, why the others are not, and that as notes."""
     spec, summary = table.spec, table.shards.summary
     if builtin:
         spec = spec.model_copy(update={"categorical": spec.categorical + builtin.categorical})
@@ -120,7 +123,7 @@ def _features(table: Table, builtin: Builtin | None) -> tuple[list[Reader], list
     ]
     if not readers:
         raise UserError(" ".join(["The table has no usable column beside its label.", *notes]))
-    return readers, notes
+    return readers, {name: why for why, names in left_out.items() for name in names}, notes
 
 
 def _respelled(readers: list[Reader]) -> list[str]:

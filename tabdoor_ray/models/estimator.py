@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClusterMixin, OutlierMixin, RegressorMixin
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
@@ -19,7 +20,7 @@ from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.errors import UserError, cause, listing
 from tabdoor_ray.models.model import Model, Prediction, Worker
 from tabdoor_ray.models.parcel import Parcel
-from tabdoor_ray.models.seeding import is_from, prepare, seeded_globals, unfitted
+from tabdoor_ray.models.seeding import estimators, is_from, prepare, seeded_globals, unfitted
 
 _PROBED_ROWS, _PROBED_OF_A_CLASS = 200, 10
 _NO_CLASSIFIER = RegressorMixin, ClusterMixin, OutlierMixin
@@ -55,7 +56,13 @@ class Estimator(Model):
 
     def check(self, dataset: Dataset) -> None:
         """Fit a few rows. If that fails, as it may just for their number, fit them all."""
-        last = _last(self.parcel.open())
+        estimator = self.parcel.open()
+        last, left_out = _last(estimator), listing(dataset.left_out)
+        if left_out and any(map(_picks_by_position, estimators(estimator))):
+            raise UserError(
+                f"{self.parcel.title} picks columns by position, which leaving out {left_out} "
+                "would shift. Name each with --keep, or with --drop if it was never counted."
+            )
         if is_from("xgboost", last) and dataset.classes != tuple(range(len(dataset.classes))):
             for name, neutral in _ONE_SIDED.items():
                 if getattr(last, name, None) not in (None, neutral):
@@ -70,6 +77,8 @@ class Estimator(Model):
             raise UserError(
                 f"{self.parcel.title} must fit the table as it is, but raised {cause(trouble)}. "
                 "Any encoding and imputing belongs in its Pipeline."
+                + f" If it reads {left_out}, add --keep."
+                * bool(left_out)
             ) from trouble
 
     def shown_name(self) -> str:
@@ -149,6 +158,15 @@ def _last(estimator: Any) -> Any:
     if type(estimator).__module__.startswith("sklearn.model_selection."):
         return _last(estimator.estimator)
     return estimator
+
+
+def _picks_by_position(estimator: Any) -> bool:
+    def is_position(pick: Any) -> bool:
+        ends = [pick.start, pick.stop] if isinstance(pick, slice) else np.ravel(pick).tolist()
+        return any(isinstance(end, int) for end in ends)
+
+    steps = estimator.transformers if isinstance(estimator, ColumnTransformer) else ()
+    return any(is_position(pick) for _, _, pick in steps)
 
 
 def _probed_ids(dataset: Dataset) -> np.ndarray:

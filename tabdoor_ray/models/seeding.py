@@ -50,7 +50,7 @@ def unfitted(estimator: Any) -> Any:
 
 def prepare(estimator: Any, seed: int, threads: int) -> None:
     """Give an estimator, and each one inside it, its own seed and the worker's threads."""
-    for index, part in enumerate(_estimators(estimator)):
+    for index, part in enumerate(estimators(estimator)):
         given, own_seed = part.get_params(deep=False), derive_seed(seed, "estimator", index)
         wanted: dict[str, Any] = {name: own_seed for name in _SEEDS if name in given}
         # In scikit-learn None is one thread, but in the boosting libraries it is all of them.
@@ -70,13 +70,13 @@ def prepare(estimator: Any, seed: int, threads: int) -> None:
             part.set_params(**wanted)
 
 
-def _estimators(thing: Any) -> Iterator[Any]:
+def estimators(thing: Any) -> Iterator[Any]:
     """Yield the estimators in `thing`, also those in a search's grid, but none that is frozen."""
     if isinstance(thing, dict):
         thing = list(thing.values())
     if isinstance(thing, list | tuple):
         for item in thing:
-            yield from _estimators(item)
+            yield from estimators(item)
     elif hasattr(type(thing), "get_params") and type(thing).__name__ != "FrozenEstimator":
         yield thing
-        yield from _estimators(thing.get_params(deep=False))
+        yield from estimators(thing.get_params(deep=False))
