@@ -10,7 +10,7 @@ QUICK_IMPORTANCE = {"models": ["random-forest"], "trees": 10}
 QUICK_CATBACK = {"attack": "catback", "epochs": 8, "steps": 60}
 
 
-def table(cells, y=None, held_out=0, dtype=np.float32, notes=()):
+def table(cells, y=None, held_out=0, dtype=np.float32, left_out=()):
     """Build from {Column: cells}. The last rows are `held_out` validation and as many test rows."""
     x = np.array(list(cells.values()), dtype=dtype).T.copy()
     y = np.arange(len(x)) % 2 if y is None else np.array(y)
@@ -26,7 +26,7 @@ def table(cells, y=None, held_out=0, dtype=np.float32, notes=()):
         n_train=len(x) - 2 * held_out,
         n_validation=held_out,
         source_rows=np.arange(len(x)),
-        notes=notes,
+        left_out=dict(left_out),
     )
 
 
@@ -43,8 +43,8 @@ def loans():
         Column("job", "category", ("clerk", "cook", "nurse", "pilot"), "object"): job,
         Column("owner", "category", (False, True), "bool"): rng.random(rows) < 0.3,
     }
-    notes = ("Left out as ID-like: customer, loan id. --keep uses one.",)
-    return table(cells, income + 0.3 * (age - 44) > 53, held_out=150, notes=notes)
+    left_out = dict.fromkeys(["customer", "loan id"], "ID-like")
+    return table(cells, income + 0.3 * (age - 44) > 53, held_out=150, left_out=left_out)
 
 
 def triggers(dataset, seed=0, **settings):
