@@ -63,21 +63,22 @@ def place(
 ) -> dict[str, Placement]:
     """Return each arm's placement, by its id."""
     shapes = [trial_shape(demand.arm, nodes, resources) for demand in demands]
-    workers = _workers(list(dict.fromkeys(shapes)), nodes, resources)
-    sizes = []
+    workers, sizes = _workers(shapes, nodes, resources), []
     for demand, shape in zip(demands, shapes, strict=True):
-        # Trials that share a GPU gain nothing from smaller packs, so count the devices.
-        devices = max(1, int(workers[shape] * (shape.gpus or 1)))
-        own = -(-devices // shapes.count(shape))
+        own = -(-_devices(shape, workers[shape], nodes, resources) // shapes.count(shape))
         packs = demand.arm.model.packs(demand.arm.dataset)
         size = resources.pack_size or _auto_size(demand, shape, own, runs_per_round)
         sizes.append(size if packs else 1)
 
-    # All GPU arms take the share of the largest, so that any of their workers can train any pack.
-    shares = [d.memory.share(size) for d, size in zip(demands, sizes, strict=True) if d.memory]
-    if shares:
-        shapes = [Shape(shape.cpus, shape.gpus and max(shares)) for shape in shapes]
-        workers = _workers(list(dict.fromkeys(shapes)), nodes, resources)
+    on_gpu = [
+        (d, size) for d, size, shape in zip(demands, sizes, shapes, strict=True) if shape.gpus
+    ]
+    if on_gpu and resources.gpus is None:
+        share = _share(on_gpu, workers[max(shapes)], nodes)
+        shapes = [Shape(shape.cpus, shape.gpus and share) for shape in shapes]
+    if _slots(nodes, resources) == 1:  # or one shape's idle worker would starve the other for good
+        shapes = [max(shapes)] * len(shapes)
+    workers = _workers(shapes, nodes, resources)
     return {
         demand.arm.id: Placement(
             shape,
@@ -89,6 +90,26 @@ def place(
         )
         for demand, shape, size in zip(demands, shapes, sizes, strict=True)
     }
+
+
+def _devices(shape: Shape, workers: int, nodes: Sequence[Shape], resources: Resources) -> int:
+    """Count what packs are spread over. Trials that share a GPU gain nothing from smaller ones."""
+    if shape.gpus and resources.gpus is None:
+        return min(workers, _gpus(nodes))
+    return max(1, int(workers * (shape.gpus or 1)))
+
+
+def _share(sized: Sequence[tuple[Demand, int]], workers: int, nodes: Sequence[Shape]) -> float:
+    """Return one share for all GPU arms, so that any of their workers can train any pack."""
+    shares = [demand.memory.share(size) for demand, size in sized if demand.memory]
+    if (gpus := _gpus(nodes)) > 1:  # Ray fills one GPU before it starts on the next
+        packs = sum(-(-demand.first_round // size) for demand, size in sized)
+        shares.append(1 / max(1, min(packs, workers) // gpus))
+    return max([_GPU_SHARE, *shares])
+
+
+def _gpus(nodes: Sequence[Shape]) -> int:
+    return sum(int(node.gpus) for node in nodes)
 
 
 def _auto_size(demand: Demand, shape: Shape, workers: int, runs_per_round: int) -> int:
@@ -107,9 +128,9 @@ def _auto_size(demand: Demand, shape: Shape, workers: int, runs_per_round: int) 
 
 
 def trial_shape(arm: Arm, nodes: Sequence[Shape], resources: Resources) -> Shape:
-    gpus = resources.gpus
+    gpus, uses_gpu = resources.gpus, arm.model.uses_gpu(arm.dataset)
     if gpus is None:
-        gpus = _GPU_SHARE if any(node.gpus for node in nodes) else 0
+        gpus = _GPU_SHARE if uses_gpu and _gpus(nodes) else 0
     asked = Shape(resources.cpus, gpus)
     if not resources.autoscale and not any(asked.fits(node) for node in nodes):
         largest = max(nodes, key=lambda node: (node.gpus, node.cpus) if gpus else node.cpus)
@@ -117,18 +138,22 @@ def trial_shape(arm: Arm, nodes: Sequence[Shape], resources: Resources) -> Shape
             f"A trial asks for {asked.cpus} CPUs and {asked.gpus:g} GPUs, but the largest machine "
             f"has {largest.cpus} CPUs and {largest.gpus:g} GPUs. Lower --cpus or --gpus."
         )
-    return asked if arm.model.uses_gpu(arm.dataset) else Shape(resources.cpus, 0)
+    return asked if uses_gpu else Shape(resources.cpus, 0)
+
+
+def _slots(nodes: Sequence[Shape], resources: Resources) -> int:
+    """Return how many trials the CPUs hold at once."""
+    room = sum(Shape(resources.cpus, 0).fits(node) for node in nodes)
+    asked = resources.workers or room
+    return asked if resources.autoscale else min(room, asked)
 
 
 def _workers(
     shapes: Sequence[Shape], nodes: Sequence[Shape], resources: Resources
 ) -> Mapping[Shape, int]:
     """Share the CPUs out, GPU trials first, so that no shape's idle workers starve another's."""
-    free = sum(Shape(resources.cpus, 0).fits(node) for node in nodes)
-    if resources.workers:
-        free = resources.workers if resources.autoscale else min(free, resources.workers)
-    workers = {}
-    for later, shape in zip(range(len(shapes))[::-1], sorted(shapes)[::-1], strict=True):
+    free, workers = _slots(nodes, resources), {}
+    for later, shape in reversed(list(enumerate(sorted(set(shapes))))):
         room = free if resources.autoscale else sum(shape.fits(node) for node in nodes)
         workers[shape] = max(1, min(room, free - later))
         free -= workers[shape]

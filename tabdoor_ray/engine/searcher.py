@@ -27,7 +27,9 @@ class PackSearcher(Searcher):
     ) -> None:
         super().__init__()
         self._plan, self._placements, self._plain, self._finish = plan, placements, plain, finish
-        self._workers = {placement.shape: placement.workers for placement in placements.values()}
+        # GPU trials start first, or the others might take every CPU of a node that has GPUs.
+        workers = {(placement.shape, placement.workers) for placement in placements.values()}
+        self._workers = dict(sorted(workers, reverse=True))
         self._training: dict[str, Pack] = {}
         self._busy = Counter[Shape]()
         self._ended: list[tuple[str, dict[str, Any] | None]] = []

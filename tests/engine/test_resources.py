@@ -46,6 +46,28 @@ def test_measured_memory_sets_the_share_and_the_pack_size(thresholds, member, sh
     assert (network.shape.gpus, network.pack_size) == (share, size)
 
 
+@pytest.mark.parametrize(
+    ("node", "pack_size", "share"),
+    [(Shape(32, 4), None, 1), (Shape(16, 8), 1, 0.5), (Shape(32, 2), 1, 0.25)],
+)
+def test_no_gpu_is_left_idle_while_another_is_shared(thresholds, node, pack_size, share):
+    (network,) = placed(thresholds[:1], [node], pack_size=pack_size)
+    at_once = min(network.workers, -(-network.first_round // network.pack_size))
+    assert (network.shape.gpus, at_once * share) == (share, node.gpus)
+
+
+@pytest.mark.parametrize("asked", [{"cpus": 8}, {"workers": 1}])
+def test_with_room_for_one_trial_gpu_and_cpu_models_share_its_worker(thresholds, asked):
+    network, trees = placed(thresholds, [Shape(8, 1)], **asked)
+    assert network.shape == trees.shape and network.shape.gpus > 0
+    assert network.workers == trees.workers == 1
+
+
+def test_a_cpu_model_need_not_fit_on_a_gpu_node(thresholds):
+    (trees,) = placed(thresholds[1:], [Shape(4, 1), Shape(32, 0)], cpus=16)
+    assert (trees.shape, trees.workers) == (Shape(16, 0), 2)
+
+
 def test_the_user_overrides_both(thresholds):
     network, _ = placed(thresholds, [Shape(8, 1)], gpus=0.5, pack_size=7)
     assert (network.shape.gpus, network.workers, network.pack_size) == (0.5, 2, 7)
