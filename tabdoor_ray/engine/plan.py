@@ -35,13 +35,18 @@ class Seeker(Protocol):
 
 
 def rounds(group: Sequence[Seeker], records: Mapping[str, Record]) -> Rounds:
-    """Advance a group in step, so that each round of theirs fills a pack."""
+    """Advance a group in step, so that each round of theirs fills a pack.
+
+    A restart in the middle of a round finds some of them ahead. Those wait for the others.
+    """
     while True:
         for seeker in group:
             seeker.advance(records)
-        if not (wanted := [run for seeker in group for run in seeker.wanted]):
+        waiting = [each for seeker in group for each in seeker.thresholds if each.wanted]
+        if not waiting:
             return
-        yield wanted
+        earliest = min(each.rounds_done for each in waiting)
+        yield [run for each in waiting if each.rounds_done == earliest for run in each.wanted]
 
 
 def lanes(

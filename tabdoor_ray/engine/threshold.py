@@ -41,7 +41,7 @@ class Threshold:
         self.controls = self._runs([0] * CONTROLS)
         self.first_round = self._round = self._runs(self._search.ask())
         self._all = self.controls + self._round
-        self._controls_told = False
+        self.rounds_done = 0
         self.is_candidate = False  # one of many that are screened, whose best is biased low
 
     @property
@@ -77,7 +77,7 @@ class Threshold:
     def state(self) -> Record:
         """Return what the results folder keeps of it."""
         records = [self._records[run.id] for run in self._all if run.id in self._records]
-        found = answer(self._search.estimate(), records, self._max_rows, settled=not self.wanted)
+        found = answer(self._search.estimate(), records, self._max_rows, settled=not self._round)
         context = {
             "max_rows": self._max_rows,
             "goal": self._options.goal,
@@ -94,10 +94,10 @@ class Threshold:
     def _next_round(self) -> None:
         """The controls train beside the first round and count after it, whichever ends first."""
         controls = [self._records[run.id] for run in self.controls]
-        if not self._controls_told:
+        if not self.rounds_done:
             for control in controls:
                 self._search.tell(0, control["asr"])
-            self._controls_told = True
+        self.rounds_done += 1
         over = self._search.done or model_fault(controls)
         self._round = [] if over else self._runs(self._search.ask())
         self._all += self._round

@@ -1,9 +1,15 @@
+from unittest.mock import Mock
+
 import pytest
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
-from tests.engine.planted import table
+from tabdoor_ray.engine.study import Study
+from tabdoor_ray.search import ThresholdSearch
+from tabdoor_ray.sweep.sweep import Sweep
+from tests.engine import sweeping
+from tests.engine.planted import NEEDS, table
 from tests.engine.sweeping import UNTIMED, settings, without_ray
 
 NETWORK = settings(
@@ -32,6 +38,30 @@ def test_neither_timing_nor_a_restart_changes_packs_or_results(unbroken, shuffle
     assert sorted(before + after) == sorted(unbroken[2])
     assert untimed(records) == untimed(unbroken[1])
     assert answers == unbroken[0]
+
+
+def test_a_restart_in_the_middle_of_a_round_changes_no_pack(monkeypatch):
+    def step(run):
+        return run.record(asr=float(run.rows >= NEEDS[run.columns["feature"][0]]), collapsed=False)
+
+    monkeypatch.setattr(sweeping, "train_pack", lambda _, pack, __: map(step, pack.runs))
+    weakest = {"attack": "weakest", "features": ["a", "b", "c"], "trials": 5}
+    several_packs = settings(
+        frame=table(400), models="mlp", triggers=weakest, resources={"pack_size": 4}
+    )
+    _, records, packs = without_ray(several_packs)
+    for killed_after in range(1, 6):
+        kept = {key: records[key] for pack in packs[:killed_after] for key in pack}
+        assert sorted(without_ray(several_packs, kept)[2]) == sorted(packs[killed_after:])
+
+
+def test_an_interrupt_between_two_rounds_settles_nothing(monkeypatch):
+    (threshold,) = Study(Sweep.parse(settings("b")), lambda: None, print).thresholds
+    records = without_ray(settings("b"))[1]
+    monkeypatch.setattr(ThresholdSearch, "ask", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        threshold.advance(records)
+    assert not threshold.state()["answer"]["settled"]
 
 
 def test_thresholds_share_packs_and_controls(unbroken):
