@@ -6,12 +6,13 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.engine.cluster import Cluster
 from tabdoor_ray.engine.resources import trial_shape
 from tabdoor_ray.engine.run import Arm
+from tabdoor_ray.engine.space import settings_of, shown, space_key
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.models.model import Model
 from tabdoor_ray.results.files import Record
 from tabdoor_ray.results.store import Store
 from tabdoor_ray.seeds import digest
-from tabdoor_ray.sweep.models import ModelEntry
+from tabdoor_ray.sweep.models import ModelEntry, Tuning
 from tabdoor_ray.sweep.sweep import Sweep
 from tabdoor_ray.sweep.variants import Variant
 
@@ -34,43 +35,43 @@ class Tuner:
         self.trials: list[Record] = []  # the rows of `results.tuning`
 
     def best(self, dataset: Variant[Dataset], model: Variant[ModelEntry]) -> Model:
-        if model.item.tuning is None:
+        if (tuning := model.item.tuning) is None:
             return model.item.model
-        trials = self._trials(dataset.item, model.item)
+        trials = self._trials(dataset.item, model.item, tuning)
         finished = [trial for trial in trials if trial["finished"]]
         if not finished:
             raise UserError(f"No setting of {model.label} could be trained: {trials[0]['cause']}")
         best = max(finished, key=lambda trial: max(trial["scores"]))
         named = {"dataset": dataset.label, "model": model.label}
-        self.trials += [named | _row(trial) | {"best": trial is best} for trial in trials]
-        chosen = ", ".join(f"{name}={value}" for name, value in best["settings"].items())
+        self.trials += [named | _row(tuning, trial) | {"best": trial is best} for trial in trials]
+        settings = settings_of(tuning, best["drawn"])
+        chosen = ", ".join(f"{name}={value}" for name, value in settings.items())
         self._note(f"{dataset.label}: tuned {model.label} to {chosen}.")
-        return model.item.with_settings(best["settings"])
+        return model.item.with_settings(settings)
 
-    def _trials(self, dataset: Dataset, entry: ModelEntry) -> list[Record]:
-        assert entry.tuning
+    def _trials(self, dataset: Dataset, entry: ModelEntry, tuning: Tuning) -> list[Record]:
         arm, seed = Arm(dataset, entry.model), self._sweep.seed
-        key = digest(arm.id, entry.tuning.model_dump(mode="json"), seed)
+        key = digest(arm.id, space_key(tuning), seed)
         earlier = self._store.tuning_trials(key)
-        if len(earlier) >= entry.tuning.trials and any(trial["finished"] for trial in earlier):
+        if len(earlier) >= tuning.trials and any(trial["finished"] for trial in earlier):
             return earlier
         from tabdoor_ray.engine.tuning import tune_model
 
         self._cluster.start()
         shape = trial_shape(arm, self._cluster.nodes(), self._sweep.resources)
-        numbers = iter(range(entry.tuning.trials))
+        numbers = iter(range(tuning.trials))
         trials = tune_model(
-            *(entry, entry.tuning, dataset, seed, shape, earlier),
+            *(entry, tuning, dataset, seed, shape, self._sweep.resources.plain, earlier),
             record=lambda trial: self._store.add_tuning_trial(key, next(numbers), trial),
             deadline=self._deadline,
         )
-        if len(trials) < entry.tuning.trials:
+        if len(trials) < tuning.trials:
             raise OutOfTime
         return trials
 
 
-def _row(trial: Record) -> Record:
+def _row(tuning: Tuning, trial: Record) -> Record:
     status = "failed" if trial["cause"] else "finished" if trial["finished"] else "stopped early"
     score = max(trial["scores"], default=None)
     measured = {"score": score, "epochs": len(trial["scores"]), "status": status}
-    return trial["settings"] | measured | {"cause": trial["cause"]}
+    return shown(settings_of(tuning, trial["drawn"])) | measured | {"cause": trial["cause"]}

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.engine.experiment import run_tune
 from tabdoor_ray.engine.resources import Shape
 from tabdoor_ray.engine.sharing import SharedTable
+from tabdoor_ray.engine.space import settings_of
 from tabdoor_ray.engine.trainable import request
 from tabdoor_ray.errors import UserError, cause
 from tabdoor_ray.models.model import Classifier, Model, Watcher, Worker
@@ -33,7 +34,6 @@ _FAILED = -1e9  # Optuna and ASHA both need a number
 
 @dataclass(frozen=True, repr=False)
 class _Candidate:
-    settings: Mapping[str, Any]
     model: Model | None = None
     known: Record | None = None  # the trial's record, if it needs no training
 
@@ -44,11 +44,15 @@ def tune_model(
     dataset: Dataset,
     seed: int,
     shape: Shape,
+    plain: bool,
     earlier: Sequence[Record],
     record: Callable[[Record], None],
     deadline: float,
 ) -> list[Record]:
-    """Return a record for each trial. Those in `earlier` are replayed, and not trained again."""
+    """Return a record for each trial. Those in `earlier` are replayed, and not trained again.
+
+    A record's `drawn` has each choice as its position in the list, which JSON gives back unchanged.
+    """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     searcher = _Search(entry, tuning, seed, earlier)
     trials: list[Record] = []
@@ -59,7 +63,8 @@ def tune_model(
             record(trials[-1])
         return len(trials) < tuning.trials and time.monotonic() < deadline
 
-    trainable = tune.with_parameters(_train, table=SharedTable.of(dataset), seed=seed, shape=shape)
+    worker = Worker(shape.cpus, shape.gpus > 0, not plain)
+    trainable = tune.with_parameters(_train, table=SharedTable.of(dataset), seed=seed, on=worker)
     run_tune(
         tune.with_resources(trainable, request(shape)),
         go_on,
@@ -84,22 +89,19 @@ class _Search(OptunaSearch):
         )
         space = {name: _distribution(values) for name, values in tuning.space.items()}
         super().__init__(space, "score", "max", sampler=sampler)
-        self._entry, self._choices, self._earlier = entry, tuning.space, earlier
+        self._entry, self._tuning, self._earlier = entry, tuning, earlier
         self._training: dict[str, Mapping[str, Any]] = {}
         self.ended: list[Record] = []
 
     def suggest(self, trial_id: str) -> dict[str, Any]:
-        settings = super().suggest(trial_id) or {}
-        for name, values in self._choices.items():
-            if isinstance(values, list):
-                settings[name] = values[settings[name]]
-        self._training[trial_id] = settings
-        trained = (each for each in self._earlier if not each["cause"])
-        known = next((each for each in trained if each["settings"] == settings), None)
+        drawn = self._training[trial_id] = super().suggest(trial_id) or {}
+        same = (each for each in self._earlier if each["drawn"] == drawn and not each["cause"])
+        known = max(same, key=lambda each: (each["finished"], len(each["scores"])), default=None)
         try:
-            return {"candidate": _Candidate(settings, self._entry.with_settings(settings), known)}
+            model = self._entry.with_settings(settings_of(self._tuning, drawn))
         except UserError as error:  # legal settings may not go together
-            return {"candidate": _Candidate(settings, known={"scores": [], "cause": str(error)})}
+            return {"candidate": _Candidate(known={"scores": [], "cause": str(error)})}
+        return {"candidate": _Candidate(model, known)}
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -107,7 +109,7 @@ class _Search(OptunaSearch):
         super().on_trial_complete(trial_id, result, error)
         lost = {"scores": [], "finished": False, "cause": "its worker died"}
         outcome = {key: result[key] for key in lost} if result and not error else lost
-        self.ended.append({"settings": self._training.pop(trial_id), **outcome})
+        self.ended.append({"drawn": self._training.pop(trial_id), **outcome})
 
     def save(self, checkpoint_path: str) -> None:
         """Nothing to save: the trials' records hold all that resuming needs."""
@@ -139,7 +141,7 @@ class _Reporter(Watcher):
         tune.report({"score": score, "epochs": epochs, "done": done, **outcome})
 
 
-def _train(config: dict[str, _Candidate], table: SharedTable, seed: int, shape: Shape) -> None:
+def _train(config: dict[str, _Candidate], table: SharedTable, seed: int, on: Worker) -> None:
     candidate, reporter = config["candidate"], _Reporter()
     if candidate.known:
         for score in candidate.known["scores"]:
@@ -149,8 +151,7 @@ def _train(config: dict[str, _Candidate], table: SharedTable, seed: int, shape: 
     try:
         dataset = table.get()
         overlay = Overlay(dataset, derive_seed(seed, "tuning"))
-        worker = Worker(shape.cpus, shape.gpus > 0, watcher=reporter)
-        (classifier,) = candidate.model.train([overlay], worker)
+        (classifier,) = candidate.model.train([overlay], replace(on, watcher=reporter))
         reporter.scores = reporter.scores or [_validation_score(classifier, dataset)]
     except Exception as error:
         return reporter.report(failure=cause(error))

@@ -1,8 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import tabdoor_ray
 from tabdoor_ray.results import files
+from tests.engine.planted import table
 from tests.engine.sweeping import settings, without_ray
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -27,6 +30,17 @@ def test_the_best_setting_is_attacked_and_a_broken_tuning_resumes_alike(tmp_path
     log.write_text("".join(log.read_text().splitlines(keepends=True)[:5]))
     resumed = tabdoor_ray.run(settings("a", models=model, grid=grid), out=tmp_path)
     pd.testing.assert_frame_equal(resumed.tuning, trials)
+
+
+def test_choices_that_json_would_change_resume_as_they_were_given(tmp_path):
+    frame = table().assign(y=lambda frame: (frame["y"] == "approve").astype(int))
+    space = {"class_weight": [{0: 1, 1: 2}], "max_depth": list(np.arange(2, 4))}
+    model = {"name": DecisionTreeClassifier(), "tune": {"trials": 2, "space": space}}
+    given = settings("a", frame, models=model, grid={"rows": [20], "repeats": 1})
+    given["datasets"]["target"] = 1
+    first, again = (tabdoor_ray.run(given, out=tmp_path) for _ in range(2))
+    assert set(first.runs["status"]) == {"ok"}
+    pd.testing.assert_frame_equal(again.runs, first.runs)
 
 
 def test_settings_and_training_rows_are_axes(tmp_path):
