@@ -90,4 +90,7 @@ class Evidence:
             return Estimate("not_reached")
         if not self.goal_seen or (self.misses_at_limit and self.posterior.beyond > 0.5):
             return Estimate("not_reached", rows_low=self.posterior.quantiles([_TAIL])[0])
-        return Estimate("found", self.posterior.quantiles([0.5])[0], *self.posterior.interval())
+        (rows,), (low, high) = self.posterior.quantiles([0.5]), self.posterior.interval()
+        # With no miss, only the prior speaks for a count below the fewest that was tried.
+        shown = 1 if self.miss_seen else min(self._runs)[0]
+        return Estimate("found", max(rows, shown), low, max(high, shown))

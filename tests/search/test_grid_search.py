@@ -35,6 +35,13 @@ def test_the_first_crossing_is_found_between_its_counts(last):
     assert 10 < found.rows < 100
 
 
+def test_no_count_is_claimed_below_a_grid_that_always_reaches_the_goal():
+    grid = GridSearch([100, 200], repeats=3, goal=0.9, max_rows=1000)
+    for rows in grid.ask():
+        grid.tell(rows, 1.0)
+    assert grid.estimate() == Estimate("found", 100, 1, 100)
+
+
 def test_not_reached_ends_at_the_largest_count():
     estimate = read([0.02, 0.1, 0.3, 0.5, 0.6])
     assert estimate == Estimate("not_reached", rows_low=10_000)
