@@ -72,6 +72,7 @@ def replace(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     with writing(path):
         try:
+            draft.unlink(missing_ok=True)  # a killed process of the same id may have left one
             append(draft, content)
             draft.replace(path)
         finally:
