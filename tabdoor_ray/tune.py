@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import ray
+from pydantic import NonNegativeInt
 from ray import tune
 
 from tabdoor_ray.attacks import parse_attack
@@ -25,7 +27,7 @@ __all__ = ["Cluster", "attack_trainable"]
 class _Config(Settings):
     model: Any = "xgboost"
     trigger: Any
-    rows: int | None = None
+    rows: NonNegativeInt | None = None
     seed: int = 0
     search: SearchOptions = SearchOptions()
     cutoff: float | None = None
@@ -36,8 +38,14 @@ def attack_trainable(dataset: str | Mapping[str, Any], seed: int = 0) -> Callabl
 
     A trial's configuration holds a `model` and one `trigger`, written as in a sweep file, and may
     hold `search`, `cutoff` and `seed`. With `rows` the trial trains once and reports that run's
-    record (`asr`, `cda`, ...). Without, it reports the threshold (`outcome`, `rows`, ...).
+    record (`asr`, `cda`, ...); 0 is a clean control. Without, it reports the threshold (`outcome`,
+    `rows`, ...).
     """
+    if not ray.is_initialized():  # or Ray would start itself, on the machine's outward address
+        raise UserError(
+            "attack_trainable needs a running Ray. Call it inside `with Cluster() as cluster:`, "
+            "after `cluster.start()`."
+        )
     table = load(parse_dataset(dataset), seed, start_ray=lambda: None)
     return tune.with_parameters(_attack, table=SharedTable.of(table))
 
@@ -49,15 +57,16 @@ def _attack(config: dict[str, Any], table: SharedTable) -> Record:
     triggers = parse_attack(trial.trigger).triggers(dataset, trial.seed)
     if len(triggers) != 1:
         raise UserError(f"A trial attacks with one trigger, and this one gives {len(triggers)}.")
-    grid = None if trial.rows is None else Grid.parse({"rows": [trial.rows], "repeats": 1})
+    grid = Grid(rows=(trial.rows,), repeats=1) if trial.rows else None
     labels = triggers[0].describe(dataset)
     threshold = Threshold(arm, triggers[0], None, trial.seed, trial.search, grid, labels, {})
 
     share = tune.get_context().get_trial_resources().required_resources
     worker = Worker(max(1, int(share.get("CPU", 1))), share.get("GPU", 0) > 0)
     size = arm.model.pack_size(dataset, worker.gpu) if arm.model.packs(dataset) else 1
-    if grid:
-        return train_pack(arm, Pack.cut(arm.id, threshold.first_round, 1)[0], worker)[0]
+    if trial.rows is not None:
+        runs = threshold.first_round if trial.rows else threshold.controls
+        return train_pack(arm, Pack.cut(arm.id, runs, 1)[0], worker)[0]
     while threshold.wanted:
         packs = Pack.cut(arm.id, threshold.wanted, size)
         threshold.advance({r["run_id"]: r for p in packs for r in train_pack(arm, p, worker)})

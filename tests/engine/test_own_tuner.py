@@ -1,6 +1,7 @@
 import pytest
 from ray import tune
 
+from tabdoor_ray import UserError
 from tabdoor_ray.tune import attack_trainable
 from tests.engine.planted import NEEDS
 from tests.engine.sweeping import PLUGIN, settings
@@ -13,7 +14,7 @@ def test_a_trial_reports_a_run_or_a_threshold(tmp_path):
     space = {
         "model": PLUGIN,
         "trigger": {"features": "b"},
-        "rows": tune.grid_search([59, 60, None]),
+        "rows": tune.grid_search([0, 59, 60, None]),
     }
     results = tune.Tuner(
         attack_trainable(settings()["datasets"]),
@@ -23,7 +24,14 @@ def test_a_trial_reports_a_run_or_a_threshold(tmp_path):
     ).fit()
     reported = {result.config["rows"]: result.metrics for result in results}
     assert (reported[59]["asr"], reported[60]["asr"]) == (0, 1)
+    assert (reported[0]["rows"], reported[0]["asr"]) == (0, 0)
     assert reported[None]["rows_low"] <= NEEDS["b"] <= reported[None]["rows_high"]
+
+
+def test_ray_is_not_left_to_start_itself(monkeypatch):
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    with pytest.raises(UserError, match="needs a running Ray"):
+        attack_trainable(settings()["datasets"])
 
 
 def test_the_example_runs():
