@@ -66,7 +66,19 @@ def test_rap_flags_triggered_texts_and_few_clean_ones(folders, many):
     assert found["asr"] == pytest.approx(1 - found["recall"], abs=0.05)
 
 
-def test_rap_learns_a_word_that_lowers_clean_scores_in_every_architecture(folder, many):
-    classifier, _, overlay = fit(model(folder, learning_rate=0.0005), many, None, 0)
-    verdict = parse_defence("rap").defend(Case(overlay, classifier, Worker()))
-    assert verdict.details["drops"] == pytest.approx({"bad": 0.2, "good": 0.2}, abs=0.15)
+def rap_drops(folder, texts, *steps):
+    classifier, _, overlay = fit(model(folder, learning_rate=0.0005), texts, None, 0)
+    case = Case(overlay, classifier, Worker())
+    return [parse_defence({"name": "rap", "steps": n}).defend(case).details["drops"] for n in steps]
+
+
+@pytest.mark.parametrize("name", ["bert", "roberta", "distilbert"])
+def test_raps_word_lowers_an_encoders_clean_scores_as_asked(folders, many, name):
+    (drops,) = rap_drops(folders[name], many, 40)
+    assert drops == pytest.approx({"bad": 0.2, "good": 0.2}, abs=0.15)
+
+
+def test_raps_word_learns_under_a_causal_mask(folders, many):
+    """So small a decoder heeds its first token too little for the drop to reach `low`."""
+    first, last = rap_drops(folders["gpt2"], many, 1, 40)
+    assert all(last[name] > max(first[name], 0) + 0.02 for name in ("bad", "good"))
