@@ -80,7 +80,8 @@ class Cluster:
             ignore_cleanup_errors=True,
         )
         self._undo.enter_context(folder)
-        self._undo.callback(self._keep_worker_output, Path(folder.name))
+        inner = Path(folder.name, "ray")  # Ray opens its own folder to every user
+        self._undo.callback(self._keep_worker_output, inner)
         self._undo.callback(ray.shutdown)
         ray.init(
             address="local",
@@ -88,7 +89,7 @@ class Cluster:
             num_gpus=self._gpus,
             include_dashboard=False,
             log_to_driver=False,
-            _temp_dir=folder.name,
+            _temp_dir=str(inner),
         )
 
     def _join(self, address: str) -> None:
