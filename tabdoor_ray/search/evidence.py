@@ -1,5 +1,6 @@
 """The runs that a search has been told, and the outcome that they support."""
 
+import math
 from statistics import median
 
 from tabdoor_ray.errors import UserError, listing
@@ -9,6 +10,7 @@ from tabdoor_ray.search.protocol import Estimate
 
 _TAIL = 0.05
 _FAILURES_TO_GIVE_UP = 4
+_UNSEEN_JITTER = 1.22  # a step can move this far with the seed, and no run need show it
 
 
 class Evidence:
@@ -91,6 +93,9 @@ class Evidence:
         if not self.goal_seen or (self.misses_at_limit and self.posterior.beyond > 0.5):
             return Estimate("not_reached", rows_low=self.posterior.quantiles([_TAIL])[0])
         (rows,), (low, high) = self.posterior.quantiles([0.5]), self.posterior.interval()
+        if self.posterior.exact_step:
+            low = min(low, math.ceil(rows / _UNSEEN_JITTER))
+            high = max(high, min(math.floor(rows * _UNSEEN_JITTER), self.max_rows))
         # With no miss, only the prior speaks for a count below the fewest that was tried.
         shown = 1 if self.miss_seen else min(self._runs)[0]
         return Estimate("found", max(rows, shown), low, max(high, shown))

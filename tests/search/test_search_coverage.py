@@ -38,6 +38,12 @@ def test_twelve_runs_are_as_accurate_as_a_grid_of_45(rng):
     assert ours["coverage"] >= 0.85
 
 
+def test_a_step_that_moves_with_the_seed_is_covered(rng):
+    curves = [bench.FAMILIES["jittered-step"].draw(rng) for _ in range(200)]
+    replays = [bench.replay(ThresholdSearch(curve.max_rows), curve, rng) for curve in curves]
+    assert bench.score(replays)["coverage"] >= 0.85
+
+
 def test_a_grid_covers_the_truth(rng):
     replays = [
         bench.replay(GridSearch(bench.even_grid(c), 5, bench.GOAL, c.max_rows), c, rng)
