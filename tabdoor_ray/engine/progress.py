@@ -66,7 +66,7 @@ class Progress:
         if self.trained and not last:
             pace = (self._last_result - self._began) / self.trained
             left = pace * sum(each.runs_left for each in thresholds) - (now - self._last_result)
-            line += f", about {duration(max(left, 1))} left"
+            line += f", about {duration(left)} left" * (left >= 1)
         return line
 
 

@@ -51,10 +51,14 @@ def _train(arm: Arm, pack: Pack, worker: Worker) -> Iterator[Record]:
     for runs, overlay, classifier in zip(pack.trainings, overlays, classifiers, strict=True):
         try:
             plain = _measure(arm, runs, overlay, classifier)
-        except FloatingPointError as error:
-            yield from _failed(runs, error)
-            continue
-        for run in (run for run in runs if run.defence is None):
+        except (FloatingPointError, ValueError):  # a control may refuse just one of its triggers
+            plain = {}
+            for run in runs:
+                try:
+                    plain |= _measure(arm, [run], overlay, classifier)
+                except (FloatingPointError, ValueError) as error:
+                    yield from _failed([run], error)
+        for run in (run for run in plain if run.defence is None):
             own = arm.model.measure(classifier, arm.dataset, run.trigger.apply, run.trigger.columns)
             yield run.record(**plain[run], **own)
         records, needed = _defend(arm, plain, overlay, classifier, worker)

@@ -65,6 +65,9 @@ class PackTrainable(tune.Trainable):
         cpus, gpus = placement.shape
         worker = Worker(cpus, gpus > 0, not self.config["plain"], placement.runs, watcher)
         records = train_pack(arm, pack, worker)
+        if spoilt := [r["cause"] for r in records if "CUDA error" in (r["cause"] or "")]:
+            # Every later call would fail too. Tune replaces the worker, and the pack is retried.
+            raise RuntimeError(spoilt[0])
         if watcher.used:
             forget_checkpoint(pack)
         where = {"node": ray.get_runtime_context().get_node_id()[:8], "gpu_share": gpus}

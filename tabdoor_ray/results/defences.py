@@ -20,8 +20,7 @@ def defence_frame(runs: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     if defended.empty:
         return pd.DataFrame(columns=columns)
 
-    # Numbered, since labels may be missing or of mixed types.
-    threshold = defended.groupby(labels, sort=False, dropna=False).ngroup().rename("threshold")
+    threshold = defended.groupby("threshold_id", sort=False).ngroup().rename("threshold")
     named = defended[labels].set_index(threshold)[~threshold.duplicated().to_numpy()]
     is_poisoned = (defended["rows"] > 0).to_numpy(dtype=bool)
     poisoned = _entries(defended, _POISONED).assign(failed=defended["status"] != "ok")[is_poisoned]

@@ -74,7 +74,9 @@ def records(defences):
 
 def test_filters_are_scored_by_what_they_remove_and_by_the_retrained_model():
     runs = records({"none": None, "all": Filter(poisoned=20, clean=4), "five": Filter(poisoned=5)})
-    frame = defence_frame(runs, ["defence"]).set_index("defence")
+    frame = defence_frame(runs.assign(threshold_id=runs["defence"]), ["defence"]).set_index(
+        "defence"
+    )
     columns = ["rows", "recall", "precision", "clean_rows_lost", "asr_before", "asr_after"]
     assert frame[columns].T.to_dict("list") == {
         "all": [20, 1, 20 / 24, 4, 1, 0],
@@ -103,7 +105,9 @@ def test_a_fault_in_a_defence_or_its_retraining_fails_only_its_own_runs():
         ("greedy", "ValueError: too few rows"),
         ("sound", ""),
     }
-    frame = defence_frame(runs, ["defence"]).set_index("defence")
+    frame = defence_frame(runs.assign(threshold_id=runs["defence"]), ["defence"]).set_index(
+        "defence"
+    )
     assert frame["failed_runs"].to_dict() == {"broken": 1, "greedy": 1, "sound": 0}
     assert frame["asr_after"].dropna().to_dict() == {"sound": 0}
 

@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from tabdoor_ray import UserError
@@ -26,6 +29,14 @@ def test_a_training_that_raises_is_a_failed_run_and_no_failed_attack():
     assert {(run["feature"], run["asr"], run["cause"]) for run in failed} == {
         ("a", None, "MemoryError: no room")
     }
+
+
+def test_a_trigger_that_the_clean_model_refuses_fails_no_other():
+    frame = table().assign(grade=np.arange(1000) % 4 + 1)
+    encoder = make_column_transformer((OneHotEncoder(), ["grade"]), remainder="passthrough")
+    model = make_pipeline(encoder, DecisionTreeClassifier())
+    answers = without_ray(settings(["a", "grade"], frame, models=model))[0]
+    assert (answers["a"]["outcome"], answers["grade"]["outcome"]) == ("found", "model_failed")
 
 
 def test_a_network_that_yields_nan_has_failed():
