@@ -81,6 +81,7 @@ class Threshold:
         context = {
             "max_rows": self._max_rows,
             "goal": self._options.goal,
+            "grid": self.grid is not None,
             "decision": decision_rule(self.arm.dataset, self.arm.cutoff),
         }
         return {

@@ -61,13 +61,6 @@ class Study:
         counts = grouped(sorted(self.runs(threshold), key=lambda run: run["rows"]), ["rows"])
         return {same[0]["rows"]: fmean(run["asr"] for run in same) for same in counts}
 
-    def is_grid(self, threshold: Record) -> bool:
-        """Where a sweep mixes grids and searches, a grid is known by its counts only rising."""
-        settings = self.sweep["settings"]
-        counts = [run["rows"] for run in self.runs(threshold)]
-        has_grid = any(entry.get("grid") for entry in (settings, *settings["triggers"]))
-        return has_grid and any(counts) and counts == sorted(counts)
-
     @cached_property
     def _namesakes(self) -> Counter[tuple]:
         return Counter((t["feature"], t["trigger"], t["labelling"]) for t in self.thresholds)

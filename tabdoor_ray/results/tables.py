@@ -59,9 +59,7 @@ def threshold_table(study: Study) -> Table:
 
 def grid_table(study: Study) -> Table:
     """Return the mean ASR at each count, for the thresholds that come from a grid."""
-    means = [
-        (study.marked_name(t), study.mean_asr(t)) for t in study.thresholds if study.is_grid(t)
-    ]
+    means = [(study.marked_name(t), study.mean_asr(t)) for t in study.thresholds if t["grid"]]
     counts = sorted({rows for _, asr in means for rows in asr})
     cells = [[name, *(number(asr.get(rows), ".3f") for rows in counts)] for name, asr in means]
     corner = "mean ASR at rows"

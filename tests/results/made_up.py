@@ -35,6 +35,7 @@ def threshold(feature, found, *, cda=0.9, settled=True, goal=0.9, facts=(), meas
     ]
     context = {"rate": estimate.rows and estimate.rows / TRAIN_ROWS, "class_rate": None}
     context |= {"max_rows": MAX_ROWS, "goal": goal, "decision": "the model's own prediction"}
+    context |= {"grid": False}
     said = answer(estimate, runs, MAX_ROWS, settled) | context | dict(facts)
     run_ids = [run["run_id"] for run in runs]
     return {
