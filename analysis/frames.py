@@ -21,9 +21,16 @@ def arguments(description: str | None) -> argparse.Namespace:
 
 def ours(folders: list[Path]) -> pd.DataFrame:
     """Return the undefended runs. As in the paper, a clean-label rate is of the target class."""
-    runs = pd.concat([tabdoor_ray.load(folder).runs for folder in folders], ignore_index=True)
-    runs = runs.query("status == 'ok' and defence == 'none'")
-    return runs.assign(rate=runs["class_rate"].astype(float).fillna(runs["rate"]))
+    return pd.concat([_runs(tabdoor_ray.load(folder)) for folder in folders], ignore_index=True)
+
+
+def _runs(results: tabdoor_ray.Results) -> pd.DataFrame:
+    runs = results.runs.query("status == 'ok' and defence == 'none'")
+    rates = runs["class_rate"].astype(float).fillna(runs["rate"])
+    if grid := results.sweep["settings"]["grid"]:  # undo the rounding down to whole rows
+        asked = [0, *grid["rates"], *grid["class_rates"]]
+        rates = rates.map(lambda rate: min((r for r in asked if r >= rate), default=rate))
+    return runs.assign(rate=rates)
 
 
 def authors(path: Path | None, runs: pd.DataFrame) -> pd.DataFrame:
@@ -39,6 +46,5 @@ def authors(path: Path | None, runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def cells(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return the mean ASR and CDA at each rate. Whole rows make ours a little off the round one."""
-    rounded = runs.assign(rate=runs["rate"].map("{:.2g}".format).astype(float))
-    return rounded.groupby([*CURVE, "rate"])[["asr", "cda"]].mean()
+    """Return the mean ASR and CDA at each rate."""
+    return runs.groupby([*CURVE, "rate"])[["asr", "cda"]].mean()

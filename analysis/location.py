@@ -10,7 +10,7 @@ args = arguments(__doc__)
 runs = ours(args.results).query("rate > 0")
 mine = cells(runs)
 if args.published:
-    both = mine.join(cells(authors(args.published, runs)), how="inner", rsuffix="_authors")
+    both = mine.join(cells(authors(args.published, runs)).add_suffix("_authors"), how="inner")
     for (dataset, model), same in both.astype(float).groupby(["dataset", "model"]):
         gaps = same["asr"] - same["asr_authors"]
         print(
