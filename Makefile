@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench bench-gpu
 
 demo: $(INSTALLED)
 	$(BIN)/tabdoor demo
@@ -18,6 +18,12 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/time_to_thresholds.py
 	$(BIN)/python benchmarks/overhead.py share
+
+bench-gpu: $(INSTALLED)
+	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/time_to_thresholds.py --sweep sweeps/covtype-thresholds.yaml --sharing 8
+	$(BIN)/python benchmarks/agreement.py --rows 100000 --preset paper
+	$(BIN)/tabdoor run sweeps/syn10-location.yaml
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
