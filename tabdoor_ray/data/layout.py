@@ -27,6 +27,7 @@ class Layout:
 class _Row:
     line: int  # from 1
     cells: list[str]
+    last_line: int
 
 
 def find_layout(head: Sequence[str], spec: DataSpec) -> Layout:
@@ -61,7 +62,7 @@ def find_layout(head: Sequence[str], spec: DataSpec) -> Layout:
                 )
             notes.append(f"Left out line {rows[1].line}, a second header.")
             below = 2
-    skip = rows[below].line - 1 if below < len(rows) else len(head)
+    skip = rows[below - 1].last_line if below else first.line - 1
     decimal = spec.decimal or _decimal(rows[below:], separator)
     return Layout(separator, names, skip, decimal, tuple(notes))
 
@@ -115,7 +116,7 @@ def _rows(head: Sequence[str], separator: str) -> list[_Row]:
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                rows.append(_Row(line, [cell.strip() for cell in cells]))
+                rows.append(_Row(line, [cell.strip() for cell in cells], reader.line_num))
             line = reader.line_num + 1
     except csv.Error:  # an endless quoted cell: judge by the rows above it
         pass
