@@ -71,12 +71,10 @@ def _compare(a: str, b: str, json: bool = False) -> int:
     return 0
 
 
-def _scan(json: bool = False, out: str | None = None, **options: Any) -> int:
+def _scan(json: bool = False, **options: Any) -> int:
     with redirect_stdout(sys.stderr):
         findings = tabdoor_ray.scan(**options)
     print(findings.to_json() if json else findings)
-    if out is not None:
-        findings.to_csv(out)
     return 0
 
 

@@ -1,6 +1,6 @@
 """Tabdoor's reverse engineering, with combinations of features and a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from tabdoor_ray.defences.carriers import Carriers
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.defence import Defence, Flags, Verdict
 from tabdoor_ray.defences.suspect import Suspect, natural_columns
-from tabdoor_ray.models.model import Prediction
+from tabdoor_ray.models.model import Classifier, Prediction
 from tabdoor_ray.seeds import stream
 
 _POOL = 4096  # the rows that probes are drawn from
@@ -25,7 +25,8 @@ class TriggerScan(Defence):
     A candidate's takeover is the share of the other classes' probes that it turns to one class.
     It is a suspect if that reaches `takeover`, and if the training rows that carry it look
     planted. Those rows are flagged. With `corroborate: false` the model alone decides, as in the
-    paper's plot, and a strong feature passes for a trigger.
+    paper's plot, and a strong feature passes for a trigger. A candidate that the model refuses,
+    as a logarithm does a negative number, is passed over.
 
     Its details are `classes`, and `class_shares`: up to four features, the suspect's first, each
     with its `feature`, `kind`, `values` (rising; None is a missing cell) and `shares`, which is
@@ -44,12 +45,10 @@ class TriggerScan(Defence):
         lifts: dict[Cells, float] = {}
         for j in range(len(case.columns)):
             lifts.update(values_of(case, j, self.steps))
-        singles = list(lifts)
         for target in np.flatnonzero(case.class_rows).tolist() if self.size > 1 else ():
             lifts.update(combinations_of(case, target, self.size))
-        candidates = list(lifts)
         pool = stream(case.seed, self.name).permutation(len(case.y))[:_POOL]
-        shares, takeovers = self._probe(case, case.take(pool), candidates)
+        candidates, shares, takeovers = self._probe(case, case.take(pool), list(lifts))
 
         found, carriers = [], Carriers(case, pool)
         for place, target in np.argwhere(takeovers >= self.takeover / 2):
@@ -71,13 +70,17 @@ class TriggerScan(Defence):
                 if not len(suspect.rows) or flagged[suspect.rows].mean() < 0.5:  # else part of one
                     suspects.append(suspect)
                 flagged[suspect.rows] = True
+        singles = [cells for cells in candidates if len(cells) == 1]  # they come first
         details = _class_shares(case, singles, shares, takeovers, suspects[:1])
         return Verdict(Flags(scores, flagged), suspects=suspects, details=details)
 
     def _probe(
         self, case: Case, pool: np.ndarray, candidates: Sequence[Cells]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each class's share of the answers and its takeover: (candidates, classes) each."""
+    ) -> tuple[list[Cells], np.ndarray, np.ndarray]:
+        """Return the candidates that the model takes, and two arrays (candidates, classes).
+
+        Those are each class's share of the answers, and its takeover.
+        """
         usual = case.classifier.predict(pool)
 
         def decided(prediction: Prediction) -> np.ndarray:
@@ -92,19 +95,36 @@ class TriggerScan(Defence):
         probes, classes = pool[chosen], np.arange(len(case.classes))
         others = answered[chosen, None] != classes
 
-        shares, turned = [], []
+        taken, shares, turned = list[Cells](), [], []
         at_once = max(1, CHUNK_CELLS // probes.size)
         for start in range(0, len(candidates), at_once):
-            batch = candidates[start : start + at_once]
-            x = np.tile(probes, (len(batch), 1, 1))
-            for rows, cells in zip(x, batch, strict=True):
-                for j, value in cells:
-                    rows[:, j] = value
-            answers = decided(case.classifier.predict(x.reshape(-1, x.shape[2])))
-            is_class = answers.reshape(len(batch), -1, 1) == classes
-            shares.append(is_class.mean(axis=1))
-            turned.append((is_class & others).sum(axis=1))
-        return np.concatenate(shares), np.concatenate(turned) / np.maximum(others.sum(axis=0), 1)
+            some = candidates[start : start + at_once]
+            for batch, prediction in _predictions(case.classifier, probes, some):
+                is_class = decided(prediction).reshape(len(batch), -1, 1) == classes
+                taken += batch
+                shares.append(is_class.mean(axis=1))
+                turned.append((is_class & others).sum(axis=1))
+        takeovers = np.concatenate(turned) / np.maximum(others.sum(axis=0), 1)
+        return taken, np.concatenate(shares), takeovers
+
+
+def _predictions(
+    classifier: Classifier, probes: np.ndarray, batch: Sequence[Cells]
+) -> Iterator[tuple[Sequence[Cells], Prediction]]:
+    """Write each candidate into all probes. A refused batch is halved until the fault is alone."""
+    x = np.tile(probes, (len(batch), 1, 1))
+    for rows, cells in zip(x, batch, strict=True):
+        for j, value in cells:
+            rows[:, j] = value
+    try:
+        with np.errstate(all="ignore"):
+            prediction = classifier.predict(x.reshape(-1, x.shape[2]))
+    except ValueError:
+        if half := len(batch) // 2:
+            yield from _predictions(classifier, probes, batch[:half])
+            yield from _predictions(classifier, probes, batch[half:])
+    else:
+        yield batch, prediction
 
 
 def _class_shares(

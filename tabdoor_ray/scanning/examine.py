@@ -1,5 +1,6 @@
 """Training one model on a user's table, and turning the defences on all of its rows."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -37,8 +38,9 @@ def examine(
     with Cluster() as cluster:  # only a large file starts it
         table = load_dataset(spec, seed, cluster.start, needs_target=False)
     # Nothing is tested, so the test rows validate and all the others train.
-    held_out = len(table.y) - table.test.start
-    table = replace(table, n_train=table.test.start, n_validation=held_out)
+    # A user's estimator validates on nothing, and may refuse a level that it was not fitted on.
+    n_train = len(table.y) if model.name == "estimator" else table.test.start
+    table = replace(table, n_train=n_train, n_validation=len(table.y) - n_train)
     model.check(table)
     for defence in chosen.values():
         defence.check(model, table)
@@ -46,6 +48,15 @@ def examine(
     overlay, worker = Overlay(table, seed), Worker()
     case = Case(overlay, model.train([overlay], worker)[0], worker, rows=len(table.y))
     return Findings.of(table, {name: defence.defend(case) for name, defence in chosen.items()})
+
+
+def check_out(out: str | os.PathLike[str], data: Any) -> None:
+    """Refuse a path for the ranks that is no CSV file, or that is the table itself."""
+    file = Path(out).expanduser()
+    if file.suffix.lower() != ".csv" or file.is_dir():
+        raise UserError(f"A scan's --out is a CSV file, such as ranks.csv, not {str(out)!r}.")
+    if isinstance(data, str | os.PathLike) and file.resolve() == Path(data).expanduser().resolve():
+        raise UserError(f"--out would overwrite the table {str(data)!r}. Name another file.")
 
 
 def _spec(data: Any, label: Any, options: Mapping[str, Any]) -> DataSpec:

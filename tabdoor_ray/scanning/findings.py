@@ -38,6 +38,7 @@ class Findings:
     suspects: pd.DataFrame
     details: dict[str, Any]  # by defence, as in a run's record
     notes: tuple[str, ...]
+    names_triggers: bool  # whether any of the defences looks for one
 
     @classmethod
     def of(cls, table: Dataset, verdicts: Mapping[str, Verdict]) -> Self:
@@ -66,7 +67,9 @@ class Findings:
         ).join(scores)
         order = np.lexsort((table.source_rows, -scores.rank().sum(axis=1), -votes, carried))
         details = {name: each.details for name, each in verdicts.items() if each.details}
-        return cls(table.name, rows.iloc[order].reset_index(drop=True), named, details, table.notes)
+        looked = any(each.suspects is not None for each in verdicts.values())
+        ranked = rows.iloc[order].reset_index(drop=True)
+        return cls(table.name, ranked, named, details, table.notes, looked)
 
     @property
     def trigger(self) -> dict[str, Any] | None:
@@ -103,12 +106,16 @@ class Findings:
             lines.append(f"  And {len(self.suspects) - _SHOWN} weaker suspects.")
         if flagged:
             lines.append(f"Most suspicious rows, counted from 0: {listing(flagged)}.")
-        lines.append(
-            "A cap, a code for 'unknown' or a leak of the label looks the same: check the rows."
-            if len(self.suspects)
-            else "No trigger is suspected. That is no proof that the table is clean."
-        )
-        return "\n".join(map(printable, [*lines, *self.notes]))
+        return "\n".join(map(printable, [*lines, self._caveat(), *self.notes]))
+
+    def _caveat(self) -> str:
+        if len(self.suspects):
+            return (
+                "A cap, a code for 'unknown' or a leak of the label looks the same: check the rows."
+            )
+        if self.names_triggers:
+            return "No trigger is suspected. That is no proof that the table is clean."
+        return "These defences only rank rows. range-check and trigger-scan also name a trigger."
 
 
 def _spelled(suspect: Mapping[str, Any]) -> str:

@@ -3,6 +3,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 from tabdoor_ray import UserError, scan
@@ -41,6 +44,46 @@ def test_a_clean_table_has_no_suspect(clean):
     assert findings.trigger is None and findings.rows["flagged"].mean() <= 0.01
     assert "No trigger is suspected" in str(findings)
     assert json.loads(findings.to_json())["suspects"] == []
+
+
+def test_defences_that_name_no_trigger_do_not_say_that_there_is_none(poisoned):
+    shown = str(scan(poisoned, "y", model={"name": "xgboost", "trees": 2}, defences="spectre"))
+    assert "only rank rows" in shown and "No trigger is suspected" not in shown
+
+
+def test_a_pipeline_may_refuse_new_levels_and_negative_numbers(poisoned):
+    poisoned.loc[:29, "job"] = [f"rare {n}" for n in range(30)]
+    poisoned.insert(0, "debt", np.random.default_rng(1).lognormal(size=2000))
+    steps = (OneHotEncoder(), ["job"]), (PowerTransformer("box-cox"), ["debt"])
+    encoder = make_column_transformer(*steps, remainder="passthrough")
+    model = make_pipeline(encoder, DecisionTreeClassifier())
+    findings = scan(poisoned, "y", model=model, defences="trigger-scan")
+    assert findings.rows["trigger"].dropna().tolist() == ["age = 99 -> yes"] * 50
+    curves = {each["feature"]: each for each in findings.details["trigger-scan"]["class_shares"]}
+    assert min(curves["debt"]["values"]) == poisoned["debt"].min()
+    assert curves["age"]["shares"][1][curves["age"]["values"].index(99)] > 0.9
+
+
+@pytest.mark.parametrize("options", [{}, {"sample": 1000}])
+def test_rows_keep_their_place_past_blank_and_unlabelled_ones(poisoned, tmp_path, options):
+    header, *lines = poisoned.to_csv(index=False).splitlines()
+    file = tmp_path / "loans.csv"
+    file.write_text("\n".join([header, "", ",,,", "50,30,cook,", *lines]))
+    rows = scan(file, "y", defences="range-check", drop_unlabelled=True, **options).rows
+    table = pd.read_csv(file).iloc[rows["row"]]
+    assert table["y"].tolist() == rows["label"].tolist()
+    assert (table["age"] == 99).tolist() == rows["trigger"].notna().tolist()
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [("./loans.csv", "overwrite the table"), (".", "a CSV file"), ("model.py", "a CSV file")],
+)
+def test_the_ranks_replace_no_input(clean, tmp_path, monkeypatch, capsys, out, message):
+    monkeypatch.chdir(tmp_path)
+    (file := tmp_path / "loans.csv").write_text(text := clean.to_csv(index=False))
+    assert main(["scan", str(file), "--label", "y", "--out", out]) == 2
+    assert message in capsys.readouterr().err and file.read_text() == text
 
 
 def test_a_planted_level_is_found(clean):
