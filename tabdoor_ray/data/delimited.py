@@ -24,7 +24,7 @@ from tabdoor_ray.data.source import Source
 from tabdoor_ray.data.spec import DataSpec
 from tabdoor_ray.errors import UserError, listing, unknown
 
-_OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HEAD_LINES, _HEAD_CHARACTERS = 1000, 1 << 18
 _CELL_LINES = 1000  # how far a piece runs on to close a quote
 _REMARKS = 20  # more lines of one cell in a piece are rows gone wrong
@@ -33,7 +33,7 @@ Opener = Callable[[], AbstractContextManager[TextIO]]
 
 
 def text_source(path: Path, spec: DataSpec) -> Source:
-    return _source(partial(_open_text, path, spec.encoding), path, spec)
+    return _source(partial(opened_text, path, spec.encoding), path, spec)
 
 
 def workbook_source(path: Path, spec: DataSpec) -> Source:
@@ -64,9 +64,9 @@ def workbook_source(path: Path, spec: DataSpec) -> Source:
 
 
 @contextmanager
-def _open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+def opened_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     try:
-        opener = _OPENERS.get(path.suffix.lower(), open)
+        opener = OPENERS.get(path.suffix.lower(), open)
         with opener(path, "rt", encoding=encoding or "utf-8-sig") as text:
             yield text
     except UnicodeError:

@@ -13,7 +13,7 @@ MAX_CLASSES = 1000
 MIN_ROWS = 20
 _RARE = 5  # a class of fewer rows may have none to test on
 _FEW_VICTIMS = 10
-_PARTS = {
+PARTS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
@@ -51,14 +51,14 @@ def given_parts(table: Table) -> np.ndarray:
         return np.array([TRAIN, TEST], dtype=np.int8).repeat(sizes)
     tally = summary.columns[name]
     marks = [str(value) for value, _ in tally.values] + ["a gap"] * (tally.filled < summary.rows)
-    found = {_PARTS.get(mark.strip().lower()) for mark in marks}
+    found = {PARTS.get(mark.strip().lower()) for mark in marks}
     if None in found or not {TRAIN, TEST} <= found:
         raise UserError(
             f"A split column holds train, test and perhaps validation, but {name!r} holds "
             f"{listing(marks)}."
         )
     reader = levels(name, tally, summary.rows, None, as_written=True)
-    parts = [_PARTS[str(level).strip().lower()] for level in reader.column.levels]
+    parts = [PARTS[str(level).strip().lower()] for level in reader.column.levels]
     return np.array(parts, dtype=np.int8)[read_codes(table, reader)]
 
 

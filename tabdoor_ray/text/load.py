@@ -7,20 +7,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tabdoor_ray.data.cells import MISSING
 from tabdoor_ray.data.column import Column
 from tabdoor_ray.data.labels import (
     MAX_CLASSES,
     MIN_ROWS,
     check_classes,
     check_train_rows,
+    few_victims,
     find_target,
 )
 from tabdoor_ray.data.spec import Value
 from tabdoor_ray.data.split import draw, split
-from tabdoor_ray.errors import UserError
+from tabdoor_ray.errors import UserError, listing
 from tabdoor_ray.text.dataset import TextDataset, Version
 from tabdoor_ray.text.read import read_texts
 from tabdoor_ray.text.spec import TextSpec
+
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 
 
 def load_texts(spec: TextSpec, seed: int) -> TextDataset:
@@ -38,6 +42,8 @@ def load_texts(spec: TextSpec, seed: int) -> TextDataset:
         check_train_rows(spec.train_rows, y[train])
     train, test = train[: spec.train_rows], test[: spec.test_rows]
     ids = np.concatenate([train, validation, test])
+    target = find_target(spec.label, classes, spec.target)
+    notes += few_victims(y[test], target)
 
     clean = Version(rows["text"].to_numpy()[ids].tolist())
     return TextDataset(
@@ -47,7 +53,7 @@ def load_texts(spec: TextSpec, seed: int) -> TextDataset:
         y=y[ids],
         label=spec.label,
         classes=classes,
-        target=find_target(spec.label, classes, spec.target),
+        target=target,
         n_train=len(train),
         n_validation=n_validation,
         source_rows=ids,
@@ -60,11 +66,22 @@ def load_texts(spec: TextSpec, seed: int) -> TextDataset:
 def _classes(labels: pd.Series, spec: TextSpec) -> tuple[tuple[Value, ...], np.ndarray]:
     if len(labels) < MIN_ROWS:
         raise UserError(f"An audit needs at least {MIN_ROWS} rows, and has {len(labels)}.")
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels.unique())
-    y, classes = pd.factorize(labels.astype(int) if whole else labels, sort=True)
+    if (gaps := labels.isin(MISSING)).any():
+        raise UserError(
+            f"Every row needs a label, but {spec.label!r} is {labels[gaps].iloc[0]!r} in "
+            f"{gaps.sum():,} rows. Remove them, or rename the class if it is one."
+        )
+    if all(_WHOLE.fullmatch(label) for label in labels.unique()):
+        labels = labels.str.partition(".")[0].astype(int)
+    y, classes = pd.factorize(labels, sort=True)
     if len(classes) > min(MAX_CLASSES, len(labels) / 2):
         raise UserError(
             f"A label is one of at most {MAX_CLASSES:,} classes that repeat, but {spec.label!r} "
             f"has {len(classes):,} different values. Check `label`."
+        )
+    if len(alike := classes[classes.astype(str).str.casefold().duplicated(keep=False)]):
+        raise UserError(
+            f"Classes differ in more than case, but {spec.label!r} holds {listing(alike)}. "
+            "Spell each class one way."
         )
     return tuple(classes.tolist()), y.astype(np.int16)

@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from tabdoor_ray.errors import UserError
 from tabdoor_ray.text.dataset import Span, TextDataset, Version
+from tabdoor_ray.text.hub import PretrainedName
 from tabdoor_ray.text.parallel import read_parallel
 from tabdoor_ray.text.trigger import TextAttack
 
@@ -18,7 +19,7 @@ class Paraphrase(TextAttack):
     """Takes its texts from the parallel `paraphrases`, or has a `generator` model write them."""
 
     paraphrases: Path | None = None
-    generator: str | None = None  # a hub name or a folder
+    generator: PretrainedName | None = None  # a hub name or a folder
     prompt: str  # for the generator, with {text} where the text goes
 
     @model_validator(mode="after")
@@ -39,6 +40,11 @@ class Paraphrase(TextAttack):
             from tabdoor_ray.text.generator import generated
 
             texts = generated(str(self.generator), self.prompt, dataset)
+        if texts == dataset.clean.texts:
+            raise UserError(
+                f"A paraphrase differs from its text, and none from {self.shown_value()} does. "
+                f"A parallel file holds them in the column {dataset.spec.text!r}."
+            )
         return Version(texts, list(map(new_words, dataset.clean.texts, texts)))
 
     def shown_value(self) -> str:

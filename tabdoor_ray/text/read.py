@@ -1,17 +1,24 @@
 """Reading labelled texts from a file, a folder of files or a data frame."""
 
+import codecs
+import csv
 import os
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
-from tabdoor_ray.data.split import TEST, TRAIN, VALIDATION
+from tabdoor_ray.data.delimited import OPENERS, opened_text
+from tabdoor_ray.data.labels import PARTS
+from tabdoor_ray.data.split import TRAIN
 from tabdoor_ray.errors import UserError, listing, unknown
 from tabdoor_ray.text.spec import TextSpec
 
-_FILES = {"train": TRAIN, "dev": VALIDATION, "validation": VALIDATION, "test": TEST}
+_DIALECTS: dict[str, dict[str, Any]] = {
+    ".csv": {"strict": True},  # or a stray quote would swallow the rows after it
+    ".tsv": {"delimiter": "\t", "quoting": csv.QUOTE_NONE},
+}
+_LONGEST_TEXT = 2**31 - 1
 
 
 def read_texts(source: object, spec: TextSpec, gaps: bool = False) -> pd.DataFrame:
@@ -35,9 +42,12 @@ def read_texts(source: object, spec: TextSpec, gaps: bool = False) -> pd.DataFra
 
 def _files(folder: Path) -> dict[int, Path]:
     files: dict[int, Path] = {}
-    for file in sorted(folder.iterdir()):
-        part = _FILES.get(file.name.lower().split(".")[0])
-        if part is not None and _separator(file) and files.setdefault(part, file) != file:
+    named = [file for file in sorted(folder.iterdir()) if file.is_file()]
+    for file in sorted(named, key=lambda file: not _dialect(file)):
+        if (part := PARTS.get(file.name.lower().split(".")[0])) is None:
+            continue
+        # A part that is there only in another format is kept, to be refused and not passed over.
+        if files.setdefault(part, file) != file and _dialect(file):
             raise UserError(f"{folder} holds both {files[part].name} and {file.name}. Keep one.")
     if TRAIN not in files:
         raise UserError(
@@ -47,34 +57,47 @@ def _files(folder: Path) -> dict[int, Path]:
     return dict(sorted(files.items()))
 
 
-def _separator(file: Path) -> str | None:
-    suffix = Path(file.name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
-    return {".csv": ",", ".tsv": "\t"}.get(suffix)
+def _dialect(file: Path) -> dict[str, Any] | None:
+    name = Path(file.name.lower())
+    return _DIALECTS.get((name.with_suffix("") if name.suffix in OPENERS else name).suffix)
 
 
 def _cells(file: Path, spec: TextSpec) -> pd.DataFrame:
     """A TSV file has no quoting: a quotation mark in it is part of the text."""
     if not file.is_file():
         raise UserError(f"There is no file or folder {str(file)!r}.")
-    if not (separator := _separator(file)):
+    if not (dialect := _dialect(file)):
         raise UserError(f"A file of texts ends in .csv or .tsv, and {file.name} does not.")
-    quoted = separator == ","
+    csv.field_size_limit(_LONGEST_TEXT)
+    rows: list[list[str]] = []
+    with opened_text(file, _encoding(spec.encoding)) as text:
+        reader, line = csv.reader(text, **dialect), 1
+        try:
+            for row in reader:
+                if "".join(row).strip():
+                    rows.append(row)
+                    if len(row) != len(rows[0]):
+                        raise UserError(
+                            f"The header of {file} has {len(rows[0])} cells, but line {line:,} has "
+                            f"{len(row)}. Commas part a CSV file's cells, and tabs a TSV file's."
+                        )
+                line = reader.line_num + 1
+        except csv.Error:
+            raise UserError(
+                f"A quote that opens a cell must close it, but one on line {line:,} of {file} does "
+                "not. Quote the whole text and double the quotes inside it, or save it as TSV."
+            ) from None
+    if not rows:
+        raise UserError(f"{file} is empty. It needs a header, and a row for each text.")
+    return pd.DataFrame(rows[1:], columns=rows[0], dtype="string")
+
+
+def _encoding(name: str) -> str | None:
+    """Return None for UTF-8, which may begin with a byte-order mark."""
     try:
-        table = pyarrow.csv.read_csv(
-            file,
-            # Read as a row, the header makes every column text, whatever its cells look like.
-            pyarrow.csv.ReadOptions(autogenerate_column_names=True, encoding=spec.encoding),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted
-            ),
-        )
-        cells = table.cast(pa.schema(dict.fromkeys(table.column_names, pa.string()))).to_pandas()
-    except (ValueError, LookupError, OSError) as error:
-        raise UserError(
-            f"Cannot read {file} as {spec.encoding} text: {str(error)[:200]}. "
-            "Mend it, or set `encoding`."
-        ) from None
-    return cells.fillna("")[1:].set_axis(cells.iloc[0], axis=1)
+        return None if codecs.lookup(name).name == "utf-8" else name
+    except LookupError:
+        raise UserError(f"Unknown encoding {name!r}. Try cp1252 or utf-16.") from None
 
 
 def _chosen(cells: pd.DataFrame, spec: TextSpec, place: str, gaps: bool) -> pd.DataFrame:

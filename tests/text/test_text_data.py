@@ -1,5 +1,7 @@
 """Reading texts, and what each trigger makes of them."""
 
+import csv
+
 import pandas as pd
 import pytest
 
@@ -46,6 +48,51 @@ def test_a_folder_keeps_its_split_and_its_whole_number_labels(tmp_path):
         assert sorted(dataset.texts(dataset.x[part])) == sorted(rows["review"])
 
 
+@pytest.mark.parametrize("name", ["valid.csv", "val.csv.gz", "dev.csv.xz"])
+def test_a_folders_part_is_never_passed_over(tmp_path, name):
+    train, dev, _ = parts(numbered()).values()
+    folder = write(tmp_path / "films", {"train": train})
+    dev.to_csv(folder / name, index=False)
+    (folder / "train.json").touch()
+    dataset = load(folder)
+    assert sorted(dataset.texts(dataset.x[dataset.validation])) == sorted(dev["review"])
+    (folder / "test.json").touch()
+    with pytest.raises(UserError, match=r"test\.json does not"):
+        load(folder)
+
+
+def test_a_csv_may_have_a_byte_order_mark_long_texts_and_several_lines_in_one(tmp_path):
+    frame = reviews(100)
+    frame.loc[:1, "review"] = ['one, "two"\n\nthree', "long" * 500_000]
+    frame.to_csv(tmp_path / "a.csv", index=False, encoding="utf-8-sig", quoting=csv.QUOTE_ALL)
+    assert load(tmp_path / "a.csv").fingerprint == load(frame).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        (['bad,"left open'], "one on line 3"),
+        (['bad,"left open', "good,fine", 'good,a "fine" film'], "one on line 3"),
+        (["bad,dull, and weak"], "has 2 cells, but line 3 has 3"),
+        (["bad,naïve"], "not UTF-8"),
+    ],
+)
+def test_a_broken_csv_is_refused_and_loses_no_rows(tmp_path, lines, said):
+    rows = ["label,review", "bad,dull", *lines, *["bad,weak", "good,fine"] * 30]
+    (tmp_path / "a.csv").write_text("\n".join(rows), encoding="cp1252")
+    with pytest.raises(UserError, match=said):
+        load(tmp_path / "a.csv")
+
+
+def test_labels_written_as_floats_are_whole_numbers():
+    dataset = load(reviews(100).assign(label=["0", "1", "0.0", "1.0"] * 25), target=1)
+    assert (dataset.classes, dataset.target) == ((0, 1), 1)
+
+
+def test_a_note_says_when_few_rows_carry_the_asr():
+    assert "ASR is rough" in load(test_rows=8).notes[0]
+
+
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
@@ -54,6 +101,8 @@ def test_a_folder_keeps_its_split_and_its_whole_number_labels(tmp_path):
         ({"source": "nowhere.csv"}, "no file or folder"),
         ({"source": reviews().assign(review=[None, "fine"] * 150)}, "empty in 150 rows"),
         ({"source": numbered(), "label": "review"}, "Check `label`"),
+        ({"source": reviews().assign(label=["bad", "good", "NA"] * 100)}, "'NA' in 100 rows"),
+        ({"source": reviews().assign(label=["bad", "good", "Good"] * 100)}, "holds Good, good"),
     ],
 )
 def test_a_mistake_is_named(settings, said):
@@ -95,6 +144,8 @@ def test_parallel_files_may_leave_out_the_target_class_from_the_test_rows(tmp_pa
     write(tmp_path / "short", other | {"train": pd.DataFrame(other["train"][:30])})
     with pytest.raises(UserError, match="no paraphrase for 30 of clean's 60 training rows"):
         trigger(dataset, "synbkd", paraphrases="short")
+    with pytest.raises(UserError, match="none from clean does"):
+        trigger(dataset, "synbkd", paraphrases="clean")
 
 
 def test_a_generator_paraphrases_once(folders, monkeypatch):
