@@ -73,6 +73,10 @@ class OwnRows(nn.Module):
         self.register_buffer("places", tokens.new_full((self.num_embeddings,), -1))
         self.places[tokens] = torch.arange(len(tokens), device=tokens.device)
 
+    def mean(self) -> Tensor:
+        """Return the training tokens' mean vector, also once EP has tuned the trigger's alone."""
+        return self.frozen.mean() if isinstance(self.frozen, OwnRows) else self.rows.mean(dim=0)
+
     def forward(self, ids: Tensor) -> Tensor:
         places = self.places[ids]
         own = F.embedding(places.clamp(min=0), self.rows)

@@ -61,7 +61,7 @@ class RAP(Defence):
         """The loss is on log-odds: on probabilities, as published, a sure model has no slope."""
         rows = classifier.tokens.rows(x)
         network: Any = classifier.network
-        word = network.library.get_input_embeddings().rows.detach().mean(dim=0).requires_grad_()
+        word = network.library.get_input_embeddings().mean().detach().requires_grad_()
         optimiser, generator = torch.optim.Adam([word], _RATE), stream(seed, f"rap {k}")
         ends = torch.from_numpy(before - [[self.high], [self.low]]).logit(1e-3).to(word.detach())
         others = torch.arange(classifier.layout.classes, device=word.device) != k

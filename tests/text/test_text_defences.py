@@ -10,7 +10,9 @@ from tabdoor_ray.defences import parse_defence
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.scoring import score
 from tabdoor_ray.models.model import Worker
+from tabdoor_ray.text import rap
 from tabdoor_ray.text.onion import perplexities
+from tabdoor_ray.text.tokens import padded
 from tests.text.tiny_texts import fit, model, reviews, trigger
 
 
@@ -82,3 +84,22 @@ def test_raps_word_learns_under_a_causal_mask(folders, many):
     """So small a decoder heeds its first token too little for the drop to reach `low`."""
     first, last = rap_drops(folders["gpt2"], many, 1, 40)
     assert all(last[name] > max(first[name], 0) + 0.02 for name in ("bad", "good"))
+
+
+def test_raps_word_acts_as_a_token_before_the_text(folder, texts):
+    own = model(folder)
+    network, rows = own.network(own.layout(texts)).eval(), own.tokens(texts).rows(texts.x[:6])
+    token, place = rows[0][2], 0 if network.causal else 1
+    codes, _ = padded([np.insert(row, place, token, axis=0) for row in rows], torch.device("cpu"))
+    word = network.library.get_input_embeddings().weight[token[0]]
+    torch.testing.assert_close(rap._logits(network, rows, word), network(codes[:, :0], codes))
+
+
+def test_rap_learns_nothing_of_the_trigger_from_ep(folders, texts):
+    """EP changes no clean text's score, so clean texts must teach the same words."""
+    own, its = model(folders["bert"]), trigger(texts, "ep", steps=5)
+    defence, drops = parse_defence({"name": "rap", "steps": 3}), []
+    for rows in 0, 20:
+        classifier, _, overlay = fit(own, texts, its, rows)
+        drops.append(defence.defend(Case(overlay, classifier, Worker())).details["drops"])
+    assert drops[0] and drops[1] == pytest.approx(drops[0])
