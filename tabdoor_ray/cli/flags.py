@@ -100,6 +100,16 @@ def _audit(audit: ArgumentParser) -> None:
     attack.add_argument("--importance", action="store_true", help="measure feature importance")
     attack.add_argument("--top", metavar="K", help="try only the K most important features")
     attack.add_argument("--bottom", metavar="K", help="try only the K least important features")
+    text = audit.add_argument_group("text, with an --attack such as badnets or addsent")
+    text.add_argument("--text", metavar="COLUMN", help="the column of texts in a CSV or TSV file")
+    text.add_argument(
+        "--pretrained",
+        dest="model",
+        action="append",
+        type=lambda name: {"name": "transformer", "pretrained": name},
+        metavar="NAME",
+        help="a Hugging Face name or a folder, in place of --model; repeatable",
+    )
     _settings(audit, "reading the table", DataSpec, skip=_OWN_FLAGS)
     _settings(audit, "search", SearchOptions)
     _settings(audit, "a fixed grid, in place of the search", Grid)

@@ -8,6 +8,7 @@ import tabdoor_ray
 from analysis.attention import concentration
 from analysis.attention_attacks import attacks
 from tabdoor_ray import UserError
+from tabdoor_ray.cli.flags import parser
 from tabdoor_ray.sweep.file import read_sweep_file
 from tabdoor_ray.sweep.flat import audit_settings
 from tabdoor_ray.sweep.sweep import Sweep
@@ -63,6 +64,15 @@ def test_an_audit_takes_a_column_of_texts():
     sweep = Sweep.parse(audit_settings(reviews(), QUICK | {"pretrained": "any"}, **options))
     assert sweep.datasets[0].item.text == "review"
     assert sweep.triggers[0].item.attack.phrases == ("well then",)
+
+
+def test_flags_name_the_texts_and_their_model():
+    flags = "audit a.csv --text review --target good --pretrained some/bert --attack badnets"
+    options = vars(parser().parse_args(flags.split()))
+    del options["command"]
+    sweep = Sweep.parse(audit_settings(**options))
+    assert sweep.datasets[0].item.text == "review"
+    assert [each.item.model.pretrained for each in sweep.models] == ["some/bert"]
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
