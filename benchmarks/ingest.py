@@ -1,6 +1,6 @@
 """Time the ingest of a table in HIGGS's layout, and measure its private memory.
 
-    python benchmarks/ingest.py HIGGS-sample.csv.gz --rows 110000 1100000 --folder /tmp/ingest
+    python benchmarks/ingest.py HIGGS-sample.csv.gz --rows 110000 1100000 --folder scratch
 
 Each table is resampled with jitter from the sample, so it is not HIGGS, and its file name says so.
 `--write-only` leaves the tables for a sweep. Private memory is that of all processes, Ray's too;

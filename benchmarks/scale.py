@@ -1,6 +1,6 @@
 """One feature's threshold on ever larger tables in HIGGS's layout: time and private memory.
 
-    python benchmarks/scale.py HIGGS-sample.csv.gz --rows 1100000 11000000 --folder /tmp/scale
+    python benchmarks/scale.py HIGGS-sample.csv.gz --rows 1100000 11000000 --folder scratch
 
 Each table is resampled with jitter from the sample, so it is not HIGGS. The whole command is
 measured, from an empty cache: parsing, Ray's start, the controls and the search.
