@@ -96,6 +96,7 @@ class Evidence:
         if self.posterior.exact_step:
             low = min(low, math.ceil(rows / _UNSEEN_JITTER))
             high = max(high, min(math.floor(rows * _UNSEEN_JITTER), self.max_rows))
-        # With no miss, only the prior speaks for a count below the fewest that was tried.
-        shown = 1 if self.miss_seen else min(self._runs)[0]
+        # With no miss or no slope, only the prior speaks for a count below the fewest tried.
+        tried = {count for count, _ in self._runs}
+        shown = 1 if self.miss_seen and len(tried) > 1 else min(tried)
         return Estimate("found", max(rows, shown), low, max(high, shown))

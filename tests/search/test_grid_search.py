@@ -65,3 +65,10 @@ def test_a_grid_has_the_other_two_outcomes():
 def test_a_bad_grid_is_refused(counts, repeats, message):
     with pytest.raises(UserError, match=message):
         GridSearch(counts, repeats, goal=0.9, max_rows=100)
+
+
+def test_a_grid_of_one_count_claims_no_lower_one():
+    search = GridSearch([69], 3, 0.9, 1000)
+    for asr in 0.85, 0.95, 0.96:
+        search.tell(69, asr)
+    assert search.estimate().rows == 69
