@@ -35,8 +35,10 @@ def main() -> None:
             thresholds = tabdoor_ray.run(sweep, out=out, **resources).thresholds
         sides[side] = thresholds.set_index(["model", "feature"])[["rows", "rows_low", "rows_high"]]
     both = pd.concat(sides, axis=1)
-    inside = both["tuned", "rows"].between(both["plain", "rows_low"], both["plain", "rows_high"])
-    print(both.assign(inside=inside).to_string())
+    both["tuned", "inside"] = both["tuned", "rows"].between(
+        both["plain", "rows_low"], both["plain", "rows_high"]
+    )
+    print(both.sort_index(axis=1).to_string())
 
 
 if __name__ == "__main__":
