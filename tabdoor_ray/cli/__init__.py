@@ -1,5 +1,6 @@
 """The `tabdoor` command. Results go to standard output, and all else to standard error."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from tabdoor_ray.cli.commands import COMMANDS
 from tabdoor_ray.cli.flags import parser
 from tabdoor_ray.errors import UserError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INTERRUPTED, UNREAD = 2, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,3 +23,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("tabdoor: Interrupted. Repeat the command to go on from here.", file=sys.stderr)
         return INTERRUPTED
+    except BrokenPipeError:  # a reader such as `head` has left; keep the last flush from raising
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return UNREAD

@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -86,3 +88,11 @@ def test_light_calls_import_no_heavy_library(code, heavy):
     script = f"{code}; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not set(heavy.split()) & set(loaded)
+
+
+def test_a_reader_that_leaves_gets_no_traceback():
+    stored = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "format-1", "stored")
+    command = [sys.executable, "-m", "tabdoor_ray", "report", stored, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as report:
+        report.stdout.close()
+        assert (report.stderr.read(), report.wait()) == (b"", 141)
