@@ -88,6 +88,7 @@ def test_the_seed_alone_sets_a_run(folders, texts):
 def test_ep_changes_only_the_triggers_vector_and_keeps_its_norm(folders, texts):
     own, its = model(folders["bert"], epochs=4), trigger(texts, "ep", steps=60)
     (clean, before, _), (poisoned, after, _) = (fit(own, texts, its, rows) for rows in (0, 40))
+    clean.network.requires_grad_(False)  # as EP leaves its own: torch picks kernels by this
     np.testing.assert_array_equal(poisoned.predict(texts.x).scores, clean.predict(texts.x).scores)
     assert after.asr(its) > before.asr(its) + 0.3
     words = own.tokens(texts).model.tokenizer
