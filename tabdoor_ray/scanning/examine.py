@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import Field
 
-from tabdoor_ray.data.builtin import BUILTINS
 from tabdoor_ray.data.load import load_dataset
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.data.spec import DataSpec
@@ -21,6 +20,7 @@ from tabdoor_ray.models import parse_model
 from tabdoor_ray.models.model import Worker
 from tabdoor_ray.scanning.findings import Findings
 from tabdoor_ray.settings import Settings
+from tabdoor_ray.sweep.flat import named_or_source
 from tabdoor_ray.sweep.variants import expand, labelled
 
 _FOR_ATTACKS = ("target", "train_rows", "test")
@@ -64,8 +64,7 @@ def _spec(data: Any, label: Any, options: Mapping[str, Any]) -> DataSpec:
         if options.get(name) is not None:
             flag = name.replace("_", "-")
             raise UserError(f"A scan reads one whole table and attacks nothing. Drop --{flag}.")
-    is_builtin = isinstance(data, str) and data in BUILTINS and not Path(data).is_file()
-    given = {"name" if is_builtin else "source": data, "label": label, **options}
+    given = {**named_or_source(data), "label": label, **options}
     return DataSpec.parse({key: value for key, value in given.items() if value is not None})
 
 
