@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy  # loads `optimize` on first use, which spares each worker a second
 
 from tabdoor_ray.data.column import Column
 from tabdoor_ray.defences.groups.bins import binned
@@ -117,7 +117,7 @@ class Likeness:
         cuts = np.arange(0, len(ids), max(len(ids) // _STEPS, 30))[:_STEPS]
         cuts = np.unique(scores.searchsorted(scores[cuts]))
         rows, hits = (np.add.reduceat(each, cuts) for each in (stands_for, stands_for * is_target))
-        steps = isotonic_regression(hits / rows, weights=rows).blocks[:-1]
+        steps = scipy.optimize.isotonic_regression(hits / rows, weights=rows).blocks[:-1]
         middles = np.add.reduceat(scores * stands_for, cuts[steps])
         rows, hits = np.add.reduceat(rows, steps), np.add.reduceat(hits, steps)
         # One more row of each side keeps a share off 0 and 1.
