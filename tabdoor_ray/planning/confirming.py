@@ -3,32 +3,26 @@
 The lowest of many noisy counts is too low, and triggers that share a training help each other.
 """
 
-import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
+from tabdoor_ray.planning.interference import (
+    Correction,
+    Pair,
+    correction,
+    is_disturbed,
+    seems_hindered,
+)
 from tabdoor_ray.planning.steps import Steps, together
 from tabdoor_ray.planning.threshold import Threshold
 from tabdoor_ray.search import Estimate
 
-_TRUST_IN_SHARING = 0.7  # confirmations' worth of belief that sharing changes no count
-_DOUBT = 1.15  # times either way, of a correction that few confirmations measured
-# Sharing disturbs too much where it moves counts by this many times: all down, one up, or apart.
-_ALL_HELPED, _ONE_HINDERED, _UNEVEN = 2.4, 1.5, 2.8
-_SEEMS_HINDERED = 1.25  # times, on average: enough to confirm two more
 # The fewest runs that confirm a count that is about known, and enough: the weakest, and others.
 _RUNS, _RUNS_TO_COMPARE = (6, 9), (4, 4)
+_FURTHER_RUNS = 4, 6  # of a comparison that raises an alarm
 _SPOT_CHECKS = 4
 _VAGUE = 3  # times, from one end of an interval to the other
 _NEAR_THE_BAR = 1.5  # times
-
-
-class Correction(NamedTuple):
-    """How many times a shared count is needed alone, and the doubt about that, in times."""
-
-    factor: float
-    doubt: float
 
 
 def confirm_the_weakest(thresholds: Sequence[Threshold]) -> Steps[None]:
@@ -50,27 +44,40 @@ def confirm_shared(thresholds: Sequence[Threshold]) -> Steps[Correction | None]:
     options = thresholds[0].conditions.options
     shared = {each: each.estimate for each in thresholds if each.measurement}
     confirmed: list[Threshold] = []
+    pairs: dict[Threshold, Pair] = {}
+    gave_up = False
+
+    def lessons() -> list[Pair]:
+        """Return what the confirmations say of the counts that are still shared."""
+        left = filter(None, (shared[each].rows for each in shared if _is_shared(each)))
+        least = min(left, default=0)
+        return [pair.beside(least) for pair in pairs.values()]
+
+    def search_alone(runs: Mapping[Threshold, tuple[int, int]]) -> Steps[None]:
+        compared = [each for each in runs if _is_shared(each) or each in pairs]
+        yield from together(each.confirm(runs[each]) for each in runs)
+        pairs.update({t: Pair.of(shared[t], t.estimate, t.max_rows) for t in compared})
 
     def confirm(some: Sequence[Threshold], compared: Sequence[Threshold] = ()) -> Steps[None]:
+        nonlocal gave_up
+        before = {each: each.measurement for each in compared}
         runs = dict.fromkeys(compared, _RUNS_TO_COMPARE) | dict.fromkeys(some, _RUNS)
-        some = [each for each in runs if each not in confirmed]
-        before = {each: each.measurement for each in some if _is_shared(each)}
-        yield from together(each.confirm(runs[each]) for each in some)
-        pairs.extend((shared[each], each.estimate, each.max_rows) for each in before)
-        for each in some:
-            if runs[each] == _RUNS_TO_COMPARE and _only_agrees(each.estimate, shared[each]):
+        yield from search_alone(runs := {t: runs[t] for t in runs if t not in confirmed})
+        if is_disturbed(lessons()) or seems_hindered(lessons()):  # too dear to rest on a few runs
+            yield from search_alone(dict.fromkeys(compared, _FURTHER_RUNS))
+        for each in runs:
+            if each in before and _only_agrees(each.estimate, shared[each]):
                 each.measurement = before[each]
             else:
                 confirmed.append(each)
         for each in filter(_is_shared, shared):
             assert each.measurement
-            each.measurement.correct(*_correction(pairs), each.max_rows)
-        if _is_disturbed(pairs):
+            each.measurement.correct(*correction(lessons()), each.max_rows)
+        if gave_up := gave_up or is_disturbed(lessons()):
             rest = [each for each in shared if each not in confirmed and _is_shared(each)]
             confirmed.extend(rest)
             yield from together(each.confirm() for each in rest)
 
-    pairs: list[tuple[Estimate, Estimate, int]] = []
     if not options.verdict_only:
         found = _found(thresholds)
         others = [each for each in found[1:] if _is_shared(each)]
@@ -80,8 +87,7 @@ def confirm_shared(thresholds: Sequence[Threshold]) -> Steps[Correction | None]:
         bounds = {each: (each.estimate.rows_low or 1) - 1 for each in next_weakest}
         steps: list[Steps[Any]] = [_spot_check(bounds), confirm(found[:1], strongest)]
         hits, _ = yield from together(steps)
-        seems_hindered = _correction(pairs).factor < 1 / _SEEMS_HINDERED
-        more = [each for each in _found(thresholds) if seems_hindered and _is_shared(each)]
+        more = [t for t in _found(thresholds) if seems_hindered(lessons()) and _is_shared(t)]
         yield from confirm(hits, more[:2])
         while (weakest := _found(thresholds)[:1]) and weakest[0] not in confirmed:
             yield from confirm(weakest)
@@ -93,7 +99,7 @@ def confirm_shared(thresholds: Sequence[Threshold]) -> Steps[Correction | None]:
         yield from confirm(near)
         passing = [each for each in shared if (each.estimate.rows_low or 0) >= bar]
         yield from confirm((yield from _spot_check(dict.fromkeys(passing, bar - 1))))
-    return None if _is_disturbed(pairs) else _correction(pairs)
+    return None if gave_up else correction(lessons())
 
 
 def _spot_check(counts: Mapping[Threshold, int]) -> Steps[list[Threshold]]:
@@ -136,38 +142,3 @@ def _shared_part(threshold: Threshold) -> float:
 def is_near(estimate: Estimate, bar: int | None) -> bool:
     """Whether a small error in a count could change the gate's verdict."""
     return bool(bar and (estimate.rows_low or 0) / _NEAR_THE_BAR < bar <= (estimate.rows_high or 0))
-
-
-def _log_ratios(
-    pairs: Sequence[tuple[Estimate, Estimate, int]], spare_rows: int = 0
-) -> list[float]:
-    """Return the log of each count alone over its count when shared."""
-    return [
-        math.log(((alone.rows or most) + spare_rows) / ((shared.rows or most) + spare_rows))
-        for shared, alone, most in pairs
-    ]
-
-
-def _correction(pairs: Sequence[tuple[Estimate, Estimate, int]]) -> Correction:
-    """Discount signs that triggers help each other, and take signs that they hinder in full."""
-    ratios = _log_ratios(pairs, spare_rows=1)
-    if sum(ratios) >= 0:
-        return Correction(math.exp(sum(ratios) / (len(ratios) + _TRUST_IN_SHARING)), _DOUBT)
-    return Correction(math.exp(fmean(ratios)), max(math.exp(fmean(ratios) - min(ratios)), _DOUBT))
-
-
-def _is_disturbed(pairs: Sequence[tuple[Estimate, Estimate, int]]) -> bool:
-    """Whether no one factor could correct the counts. A count that is too high gets no benefit."""
-    ratios = _log_ratios(pairs)
-    for (shared, alone, most), ratio in zip(pairs, ratios, strict=True):
-        if ratio < -math.log(_ONE_HINDERED) and (alone.rows or most) + 1 < (shared.rows_low or 0):
-            return True
-    # A row more or less is a large ratio among small counts, and no sign of anything.
-    sure = _log_ratios(pairs, spare_rows=2)
-    if len(sure) < 2:
-        return False
-    rows_shared = sum(shared.rows or most for shared, _, most in pairs)
-    rows_alone = sum(alone.rows or most for _, alone, most in pairs)
-    if rows_alone > _UNEVEN * rows_shared:
-        return True
-    return fmean(sure) > math.log(_ALL_HELPED) or max(sure) - min(sure) > math.log(_UNEVEN)

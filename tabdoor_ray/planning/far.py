@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from tabdoor_ray.attacks.rows.repertoire import for_one_row
 from tabdoor_ray.attacks.tactic import Tactic
 from tabdoor_ray.attacks.trigger import Trigger
-from tabdoor_ray.planning.confirming import Correction, is_near
+from tabdoor_ray.planning.confirming import is_near
+from tabdoor_ray.planning.interference import Correction
 from tabdoor_ray.planning.steps import Request, Steps, recorded, together
 from tabdoor_ray.planning.threshold import FIRST_COUNT, Threshold
 from tabdoor_ray.search.curves import FAR_MARGIN, margin

@@ -149,9 +149,14 @@ class Threshold:
             yield from self.measurement.steps()
 
     def confirm(self, runs: tuple[int, int] | None = None) -> Steps[None]:
-        """Search the count again, alone and on fresh seeds, and let that stand."""
-        before = self.estimate
-        again = self.search(self.tactic, "confirm", False, before.rows or self.max_rows, runs)
+        """Search the count again, alone and on fresh seeds, and let that stand.
+
+        If it has been confirmed before, those runs count too.
+        """
+        earlier = self.measurement.requests if self.measurement else []
+        known = [(r.rows, r.asr) for r in earlier if r.purpose == "confirm" and r.asr is not None]
+        start = self.estimate.rows or self.max_rows
+        again = self.search(self.tactic, "confirm", False, start, runs, known)
         yield from again.steps()
         self.measurement = again
 

@@ -1,0 +1,67 @@
+"""What sharing a training does to a count, judged by triggers that were also searched alone."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple, Self
+
+from tabdoor_ray.search import Estimate
+
+_TRUST_IN_SHARING = 0.7  # confirmations' worth of belief that sharing changes no count
+_DOUBT = 1.15  # times either way, of a correction that few confirmations measured
+# Sharing disturbs too much where it moves counts by this many times: all down, one up, or apart.
+_ALL_HELPED, _ONE_HINDERED, _UNEVEN = 2.4, 1.5, 2.8
+_SEEMS_HINDERED = 1.25  # times, on average
+
+
+class Correction(NamedTuple):
+    """How many times a shared count is needed alone, and the doubt about that, in times."""
+
+    factor: float
+    doubt: float
+
+
+class Pair(NamedTuple):
+    """One trigger's count when shared, with its lower bound, and its count alone."""
+
+    shared: int
+    shared_low: int
+    alone: int
+
+    @classmethod
+    def of(cls, shared: Estimate, alone: Estimate, max_rows: int) -> Self:
+        return cls(shared.rows or max_rows, shared.rows_low or 0, alone.rows or max_rows)
+
+    def beside(self, rows: int) -> "Pair":
+        """Return what it says of a larger count. Help that was worth 10 rows is little to 100."""
+        more = max(rows - self.shared, 0) if self.alone > self.shared else 0
+        return Pair(self.shared + more, self.shared_low + more, self.alone + more)
+
+    def log_ratio(self, spare_rows: int = 0) -> float:
+        return math.log((self.alone + spare_rows) / (self.shared + spare_rows))
+
+
+def correction(pairs: Sequence[Pair]) -> Correction:
+    """Discount signs that triggers help each other, and take signs that they hinder in full."""
+    ratios = [pair.log_ratio(spare_rows=1) for pair in pairs]
+    if sum(ratios) >= 0:
+        return Correction(math.exp(sum(ratios) / (len(ratios) + _TRUST_IN_SHARING)), _DOUBT)
+    return Correction(math.exp(fmean(ratios)), max(math.exp(fmean(ratios) - min(ratios)), _DOUBT))
+
+
+def seems_hindered(pairs: Sequence[Pair]) -> bool:
+    """Whether the counts are somewhat too high when shared."""
+    return correction(pairs).factor < 1 / _SEEMS_HINDERED
+
+
+def is_disturbed(pairs: Sequence[Pair]) -> bool:
+    """Whether no one factor could correct the counts. A count that is too high gets no benefit."""
+    if any(_ONE_HINDERED * p.alone < p.shared and p.alone + 1 < p.shared_low for p in pairs):
+        return True
+    if len(pairs) < 2:
+        return False
+    if sum(pair.alone for pair in pairs) > _UNEVEN * sum(pair.shared for pair in pairs):
+        return True
+    # A row more or less is a large ratio among small counts, and no sign of anything.
+    sure = [pair.log_ratio(spare_rows=2) for pair in pairs]
+    return fmean(sure) > math.log(_ALL_HELPED) or max(sure) - min(sure) > math.log(_UNEVEN)
