@@ -40,6 +40,7 @@ class Credulous(Model):
     far: dict[str, float] = {}  # noqa: RUF012
     easy_weight: float = 1  # what a row counts for that is not hard
     beside_others: float = 1  # times the rows, where another feature is poisoned too
+    only: str | None = None  # the one feature that `beside_others` is true of
     pair: tuple[str, ...] = ()  # features whose rows count tenfold if they are high together
     noise: float = 0.1
     breaks: str | None = None  # a feature whose poison makes the training raise
@@ -64,7 +65,8 @@ class Credulous(Model):
             j = dataset.column_index(name)
             for side, is_on in SIDES.items():
                 if needed := getattr(self, side).get(name):
-                    needed *= self.beside_others if len(poisoned) > 1 else 1
+                    if len(poisoned) > 1 and self.only in (None, name):
+                        needed *= self.beside_others
                     needed *= np.exp(generator.normal(0, self.noise))
                     odds = 9 * (weights[is_on(x[:, j])].sum() / needed) ** _STEEPNESS
                     shares[j, side] = odds / (1 + odds)

@@ -96,6 +96,21 @@ def test_the_intervals_hold_where_triggers_help_or_hinder_each_other(beside_othe
     assert len(missed(answers)) <= 1, missed(answers)
 
 
+def test_help_that_is_worth_a_few_rows_does_not_send_large_counts_alone():
+    needs = {name: 4 * rows + 20 for name, rows in NEEDS.items()} | {"b": 12}
+    answers, records, _ = without_ray(given(needs=needs, beside_others=0.15, only="b"))
+    assert trainings(records) < 60
+    assert answers["b"].evidence == "alone" and 9 <= answers["b"].rows <= 15
+    covered = [found.rows_low <= needs[name] <= found.rows_high for name, found in answers.items()]
+    assert sum(covered) >= len(needs) - 1
+
+
+@pytest.mark.parametrize("hindered", ["b", "e"])
+def test_the_weakest_and_the_strongest_are_found_if_sharing_hinders_only_them(hindered):
+    answers = without_ray(given(beside_others=1.8, only=hindered))[0]
+    assert hindered not in missed(answers)
+
+
 @pytest.mark.parametrize(("bar", "failing"), [(2, ""), (15, "b")])
 @pytest.mark.parametrize("attacker", ["paper", "adaptive"])
 def test_a_verdict_alone_takes_fewer_runs_and_is_the_same(tmp_path, attacker, bar, failing):

@@ -59,3 +59,9 @@ def cpu_products(precision: str) -> AbstractContextManager[None]:
     """Have MKL ("ieee") or oneDNN ("bf16") multiply float32 matrices."""
     onednn: Any = torch.backends.mkldnn
     return replaced(onednn.matmul, "fp32_precision", precision)
+
+
+def onednn_multiplies() -> bool:
+    """Whether `cpu_products` has given float32 products to oneDNN."""
+    onednn: Any = torch.backends.mkldnn
+    return bool(onednn.matmul.fp32_precision == "bf16")

@@ -12,11 +12,19 @@ import torch
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tabdoor_ray.models.neural.fast.arithmetic import cpu_products
+from tabdoor_ray.models.neural.fast.arithmetic import cpu_products, onednn_multiplies
 
 aten = torch.ops.aten
 
 _PRODUCTS = aten.bmm.default, aten.mm.default, aten.addmm.default
+_DIRECT: dict[Any, Callable[..., Tensor]] = {
+    kernel: getattr(torch, kernel.overloadpacket.__name__)
+    for kernel in (
+        *_PRODUCTS,
+        *(aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.div.Tensor, aten.relu_.default),
+        *(aten.sum.dim_IntList, aten.gather.default, aten.scatter_add.default, aten.cat.default),
+    )
+}
 _SMALL_PRODUCT = 2_000_000  # multiplications
 _SHORT_ROW = 16  # floats in the widest vector register
 
@@ -36,7 +44,9 @@ def trace(function: Callable[..., Any], inputs: Sequence[Tensor], lean: bool) ->
         _merge_views(module.graph, measure.places)
         module.graph.eliminate_dead_code()
         _transpose_products(module.graph, measure.places)
+        _merge_views(module.graph, measure.places)
         _route_small_products(module.graph, measure.places)
+        _call_directly(module.graph)
     module.graph.eliminate_dead_code()
     module.recompile()
     return module
@@ -87,7 +97,7 @@ def _merge_views(graph: fx.Graph, places: dict[fx.Node, _Place]) -> None:
     bases: dict[fx.Node, fx.Node] = {}
     for node in graph.nodes:
         is_view = getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default
-        if not is_view or node not in places:
+        if not (is_view or node.target is torch.as_strided) or node not in places:
             continue
         base, place = bases.get(node.args[0], node.args[0]), places[node]
         if place == places[base]:
@@ -109,7 +119,7 @@ def _transpose_products(graph: fx.Graph, places: dict[fx.Node, _Place]) -> None:
             and copy.kwargs.get("memory_format") == torch.contiguous_format
         ):
             with graph.inserting_before(product):
-                swapped = [graph.call_function(torch.transpose, (f, 1, 2)) for f in product.args]
+                swapped = [graph.call_function(aten.transpose.int, (f, 1, 2)) for f in product.args]
             for node, factor in zip(swapped, product.args, strict=True):
                 places[node] = places[factor].transposed()
             product.args = tuple(reversed(swapped))
@@ -122,9 +132,15 @@ def _route_small_products(graph: fx.Graph, places: dict[fx.Node, _Place]) -> Non
         if node.target in _PRODUCTS:
             left, right = (places[factor].shape for factor in node.args[-2:])
             if node.target is aten.bmm.default and right[-1] < _SHORT_ROW <= left[-2]:
-                node.target, node.args = _narrow_product, (node.target, *node.args)
-            elif math.prod(left) * right[-1] < _SMALL_PRODUCT:
-                node.target, node.args = _small_product, (node.target, *node.args)
+                node.target = _narrow_product
+            elif math.prod(left) * right[-1] < _SMALL_PRODUCT and onednn_multiplies():
+                node.target, node.args = _small_product, (_DIRECT[node.target], *node.args)
+
+
+def _call_directly(graph: fx.Graph) -> None:
+    """Call the commonest kernels through torch's own functions, at half the cost of a call."""
+    for node in graph.nodes:
+        node.target = _DIRECT.get(node.target, node.target)
 
 
 # Stand-ins for CPU kernels that work a row at a time, and so crawl on a table's short rows.
@@ -146,9 +162,9 @@ def _small_product(kernel: Callable[..., Tensor], *factors: Tensor, **options: f
         return kernel(*factors, **options)
 
 
-def _narrow_product(kernel: Callable[..., Tensor], left: Tensor, right: Tensor) -> Tensor:
+def _narrow_product(left: Tensor, right: Tensor) -> Tensor:
     """Compute (b'a')' for a product with few columns: MKL is several times faster on few rows."""
-    return _small_product(kernel, right.mT, left.mT).mT.contiguous()
+    return _small_product(torch.bmm, right.mT, left.mT).mT.contiguous()
 
 
 def _unless_by_one(tensor: Tensor, factor: float) -> Any:
