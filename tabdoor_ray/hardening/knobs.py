@@ -65,6 +65,8 @@ def _of_regularising(part: Any, level: int) -> dict[str, Change]:
         return {"max_depth": depth}
     if isinstance(part, _FORESTS):  # they average their trees, which must each be deep enough
         return {"max_depth": _at_most(12 - 4 * level)}
+    if isinstance(part, LogisticRegression) and isinstance(part.C, str):  # its `C` is not set
+        return {"alpha": lambda given: max(given, 1) * 10**level}
     if isinstance(part, LogisticRegression | SVC | LinearSVC):
         return {"C": lambda given: float(f"{min(given, 1) / 10**level:.3g}")}
     if isinstance(part, MLPClassifier):

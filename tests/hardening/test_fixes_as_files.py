@@ -8,11 +8,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils import all_estimators
 from xgboost import XGBClassifier
 
 from tabdoor_ray.data.load import load_dataset
@@ -28,6 +31,11 @@ from tabdoor_ray.models.model import Worker
 from tabdoor_ray.models.own.pipelines import prepare
 
 ODD = 'job """\n\\'  # a name that would end a docstring or a comment
+RECOGNISED = {
+    *("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"),
+    *("GradientBoostingClassifier", "HistGradientBoostingClassifier"),
+    *("LogisticRegression", "SVC", "LinearSVC", "MLPClassifier"),
+}
 EVERYTHING = Fix(clip=True, bins=0.1, merge=0.1, drop=(ODD,), filter=True, leaves=1, regularise=1)
 
 
@@ -147,6 +155,23 @@ def test_boosters_are_found_inside_a_pipeline_and_never_loosened():
     path = "calibratedclassifiercv__estimator__"
     assert settings() == {f"{path}min_child_weight": 10, f"{path}max_depth": 3}
     assert settings(min_child_weight=99, max_depth=2) == {}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(kind() for _, kind in all_estimators("classifier") if kind.__name__ in RECOGNISED),
+        LogisticRegression(C=4),
+    ],
+    ids=repr,
+)
+def test_each_recognised_estimator_takes_its_fixes(model):
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    weaker, stronger = (estimator_settings(model, len(x), level, level) for level in (1, 2))
+    assert weaker and stronger and weaker != stronger
+    fitted = clone(model).set_params(**stronger).fit(x, x[:, 0] > 0)
+    assert fitted.predict(x).shape == (len(x),)
 
 
 def test_only_fixes_that_suit_the_model_are_tried(table):

@@ -139,6 +139,6 @@ class Filtered(Pipeline):
         codes = [pd.factorize(tenths.get(name, x[name]))[0] for name in x]
         encoder = OneHotEncoder(min_frequency=0.02)
         rows, classes = encoder.fit_transform(np.transpose(codes)), pd.factorize(np.asarray(y))[0]
-        judge = LogisticRegression(C=0.1, class_weight="balanced", max_iter=300).fit(rows, classes)
-        shares = judge.predict_proba(rows)
+        judge = LogisticRegression(alpha=10, class_weight="balanced", max_iter=300)
+        shares = judge.fit(rows, classes).predict_proba(rows)
         return shares[np.arange(len(x)), classes] >= 0.1 * shares.max(axis=1)
