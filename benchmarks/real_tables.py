@@ -49,10 +49,18 @@ HELD_OUT = "bank-additional", "loans"  # nothing was tuned on these
 
 
 def lightgbm():
+    return pipeline(LGBMClassifier(n_estimators=40, learning_rate=0.2, num_leaves=15))
+
+
+def stock_lightgbm():
+    return pipeline(LGBMClassifier())
+
+
+def pipeline(model):
     encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     words = make_column_selector(dtype_exclude="number")
     encode = make_column_transformer((encoder, words), remainder="passthrough")
-    return make_pipeline(encode, LGBMClassifier(n_estimators=40, learning_rate=0.2, num_leaves=15))
+    return make_pipeline(encode, model)
 
 
 MODELS = {"xgboost": "xgboost", "mlp": {"name": "mlp", "epochs": 15}, "lightgbm": lightgbm()}

@@ -31,7 +31,11 @@ import tabdoor_ray
 from tabdoor_ray.sweep.file import read_sweep_file, with_data
 
 ROOT = Path(__file__).resolve().parents[1]
-PLUGINS = {"pipeline": f"{ROOT}/benchmarks/real_tables.py:lightgbm"}  # a user's LightGBM
+PLUGINS = {  # a user's LightGBM: with the library's defaults, and with 40 small trees
+    "pipeline": f"{ROOT}/benchmarks/real_tables.py:stock_lightgbm",
+    "small-pipeline": f"{ROOT}/benchmarks/real_tables.py:lightgbm",
+}
+MODELS = "xgboost", *PLUGINS, "mlp", "deepfm"
 TABLES = {  # rows, numbers, categories, and how many features are attacked
     "2k-rows": (2_000, 10, 0, 10),
     "2m-rows": (2_000_000, 10, 0, 4),
@@ -87,9 +91,7 @@ def beside(sweep: dict[str, Any], checkout: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--table", action="append", choices=["syn10", *TABLES])
-    parser.add_argument(
-        "--model", action="append", help="by default xgboost, pipeline, mlp, deepfm"
-    )
+    parser.add_argument("--model", action="append", help=f"by default {', '.join(MODELS)}")
     parser.add_argument("--sweep", type=Path, help="a sweep file of one dataset and one model")
     parser.add_argument("--data", help="a local copy of that dataset")
     parser.add_argument("--sharing", type=int, default=0, help="the grid's trials on one GPU")
@@ -106,7 +108,7 @@ def main() -> None:
                 (name, model): table | {"models": PLUGINS.get(model, model)}
                 for name in args.table or ["syn10"]
                 for table in [made_up(name, Path(tables)) if name in TABLES else {"datasets": name}]
-                for model in args.model or ["xgboost", "pipeline", "mlp", "deepfm"]
+                for model in args.model or MODELS
             }
         for (name, model), sweep in studies.items():
             if args.earlier:
