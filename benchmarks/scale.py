@@ -1,4 +1,4 @@
-"""One feature's threshold on ever larger tables in HIGGS's layout: time and private memory.
+"""Five features' thresholds on ever larger tables in HIGGS's layout: time and private memory.
 
     python benchmarks/scale.py HIGGS-sample.csv.gz --rows 1100000 11000000 --folder scratch
 
@@ -21,16 +21,16 @@ from ingest import PeakMemory, write_resampled
 import tabdoor_ray
 from tabdoor_ray.results.files import read_runs
 
-FEATURE = "m_bb"
+FEATURES = ["m_bb", "m_wbb", "m_wwbb", "m_jjj", "m_jlv"]  # the fewest that share trainings
+MODEL = {"name": "mlp", "epochs": 1, "batch_size": 2048}
 
 
 def measure(table: Path, rows: int, model: dict, folder: Path) -> dict[str, object]:
     sweep = {
         "datasets": {"name": "higgs", "source": str(table.resolve())},
         "models": model,
-        "triggers": {"features": FEATURE},
+        "triggers": {"features": FEATURES},
         "attacker": "paper",
-        "search": {"precision": 1},  # all 12 runs at every size
     }
     (folder / "sweep.yaml").write_text(json.dumps(sweep))
     out, idle, start = folder / "out", PeakMemory.now(), time.perf_counter()
@@ -42,11 +42,12 @@ def measure(table: Path, rows: int, model: dict, folder: Path) -> dict[str, obje
             recorded = len(read_runs(out))
             peaks[recorded] = max(peaks.get(recorded, 0), PeakMemory.now() - idle)
             time.sleep(1)
-    seconds, (found,) = time.perf_counter() - start, tabdoor_ray.load(out).thresholds.itertuples()
+    seconds, results = time.perf_counter() - start, tabdoor_ray.load(out)
     print(f"{rows:,} rows, peak MB by runs recorded:", {n: b // 10**6 for n, b in peaks.items()})
     return {
         "rows": rows,
-        "threshold": f"{found.rows} ({found.rows_low} to {found.rows_high})",
+        "found": (results.thresholds["outcome"] == "found").sum(),
+        "trainings": results.runs["training_id"].nunique(),
         "seconds": seconds,
         "seconds_a_million": seconds / rows * 1e6,
         "peak_gb": max(peaks.values()) / 1e9,
@@ -59,7 +60,7 @@ def main() -> None:
     parser.add_argument("sample", type=Path, help="rows of HIGGS: no header, the label first")
     parser.add_argument("--rows", type=int, nargs="+", default=[1_100_000, 11_000_000])
     parser.add_argument("--folder", type=Path, required=True, help="keeps the tables")
-    parser.add_argument("--model", type=json.loads, default={"name": "mlp", "epochs": 1})
+    parser.add_argument("--model", type=json.loads, default=MODEL)
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     results = []

@@ -16,6 +16,7 @@ from tabdoor_ray.attacks.rows.poison import poison
 from tabdoor_ray.defences.case import Case
 from tabdoor_ray.defences.scoring import score
 from tabdoor_ray.models.model import Worker
+from tabdoor_ray.planning.runs import Arm
 from tabdoor_ray.sweep.models import ModelEntry
 from tabdoor_ray.sweep.parts import parse_attack, parse_defence
 from tabdoor_ray.text.data.dataset import TextSpec
@@ -24,9 +25,7 @@ from tabdoor_ray.text.data.load import load_texts
 
 def trained(settings, overlay, trigger):
     entry = ModelEntry.parse({"name": "transformer"} | settings)
-    model = entry.model
-    for hold in filter(None, [entry.hold, trigger.hold]):
-        model = hold.over(model)
+    model = Arm(overlay.dataset, entry.model, hold=entry.hold).attacked(trigger.hold)
     return model.train([overlay], Worker())[0]
 
 

@@ -1,4 +1,3 @@
 """Running work on Ray: starting it, sharing tables with workers, and training in Tune trials."""
 
 Wait = tuple[str, float]  # what is being waited for, and since when
-RETRIES = 2  # of an errand or a tuning trial whose worker is lost

@@ -8,13 +8,13 @@ from typing import Any, Self
 import cloudpickle
 import ray
 
-from tabdoor_ray.cluster import RETRIES
 from tabdoor_ray.cluster.tables import SharedTable
 from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.errors import UserError, cause
 from tabdoor_ray.models.model import Model
 from tabdoor_ray.models.own.identity import is_built_in
 from tabdoor_ray.planning.placement import Share
+from tabdoor_ray.planning.queue import RETRIES
 from tabdoor_ray.worker.guard import Guard, Stopped, TooSlow
 
 _POLL_SECONDS = 0.5

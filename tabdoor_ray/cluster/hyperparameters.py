@@ -16,7 +16,6 @@ from ray.tune.search import ConcurrencyLimiter
 from ray.tune.search.optuna import OptunaSearch
 
 from tabdoor_ray.attacks.measure import auc
-from tabdoor_ray.cluster import RETRIES
 from tabdoor_ray.cluster.experiment import request, run_tune
 from tabdoor_ray.cluster.tables import SharedTable
 from tabdoor_ray.data.dataset import Dataset
@@ -24,6 +23,7 @@ from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.errors import UserError, cause
 from tabdoor_ray.models.model import Classifier, Model, Watcher, Worker
 from tabdoor_ray.planning.placement import Share
+from tabdoor_ray.planning.queue import RETRIES
 from tabdoor_ray.records import Json
 from tabdoor_ray.seeds import derive_seed
 from tabdoor_ray.sweep.models import Range, Tuning

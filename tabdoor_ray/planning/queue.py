@@ -10,6 +10,8 @@ from tabdoor_ray.planning.question import Question
 from tabdoor_ray.planning.runs import Pack, Run
 from tabdoor_ray.records import RunRecord
 
+RETRIES = 2  # of any work whose worker is lost
+
 Fault = Literal["lost", "stopped", "hung"]  # a worker lost, or its training stopped or hung
 Rounds = Iterator[Sequence[Run]]  # resumed once all the runs that it last yielded are recorded
 
@@ -81,7 +83,7 @@ class PackQueue:
 
         A lost worker is seldom the pack's doing, and a hang is too dear to wait for twice.
         """
-        tries = {"lost": 3, "stopped": 2 if len(pack) == 1 else 1, "hung": 1}[fault]
+        tries = {"lost": 1 + RETRIES, "stopped": 2 if len(pack) == 1 else 1, "hung": 1}[fault]
         if pack.tries + 1 < tries:
             again = [replace(pack, tries=pack.tries + 1)]
         elif len(pack) == 1:
