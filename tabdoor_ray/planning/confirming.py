@@ -4,6 +4,7 @@ The lowest of many noisy counts is too low, and triggers that share a training h
 """
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 from typing import Any
 
 from tabdoor_ray.planning.interference import (
@@ -13,14 +14,16 @@ from tabdoor_ray.planning.interference import (
     is_disturbed,
     seems_hindered,
 )
-from tabdoor_ray.planning.steps import Steps, together
+from tabdoor_ray.planning.steps import Request, Steps, together
 from tabdoor_ray.planning.threshold import Threshold
 from tabdoor_ray.search import Estimate
+from tabdoor_ray.search.curves import NEAR_MARGIN, margin
 
 # The fewest runs that confirm a count that is about known, and enough: the weakest, and others.
 _RUNS, _RUNS_TO_COMPARE = (6, 9), (4, 4)
 _FURTHER_RUNS = 4, 6  # of a comparison that raises an alarm
 _SPOT_CHECKS = 4
+_CLEARLY_BETTER = 1.5  # a margin
 _VAGUE = 3  # times, from one end of an interval to the other
 _NEAR_THE_BAR = 1.5  # times
 
@@ -86,9 +89,9 @@ def confirm_shared(thresholds: Sequence[Threshold]) -> Steps[Correction | None]:
         next_weakest = [each for each in others if each not in strongest][:_SPOT_CHECKS]
         bounds = {each: (each.estimate.rows_low or 1) - 1 for each in next_weakest}
         steps: list[Steps[Any]] = [_spot_check(bounds), confirm(found[:1], strongest)]
-        hits, _ = yield from together(steps)
+        doubted, _ = yield from together(steps)
         more = [t for t in _found(thresholds) if seems_hindered(lessons()) and _is_shared(t)]
-        yield from confirm(hits, more[:2])
+        yield from confirm(doubted, more[:2])
         while (weakest := _found(thresholds)[:1]) and weakest[0] not in confirmed:
             yield from confirm(weakest)
     unreached = [each for each in shared if each.estimate.outcome == "not_reached"]
@@ -103,14 +106,29 @@ def confirm_shared(thresholds: Sequence[Threshold]) -> Steps[Correction | None]:
 
 
 def _spot_check(counts: Mapping[Threshold, int]) -> Steps[list[Threshold]]:
-    """Train shared thresholds once alone, at counts that should fail. Return those that hit."""
+    """Train shared thresholds once alone, at counts that should fail. Return any in doubt."""
     asked = {
         each: each.request(each.tactic, "confirm", False, rows)
         for each, rows in counts.items()
         if rows and _is_shared(each)
     }
     yield list(asked.values())
-    return [each for each, its in asked.items() if (its.asr or 0) >= each.conditions.options.goal]
+    return [each for each, its in asked.items() if _raises_doubt(each, its)]
+
+
+def _raises_doubt(threshold: Threshold, check: Request) -> bool:
+    """Whether a run alone hit, or came near where shared runs with more rows fell far short."""
+    goal, count = threshold.conditions.options.goal, threshold.estimate.rows or threshold.max_rows
+    shared = [
+        each.asr
+        for each in threshold.requests
+        if each.tactic.id == check.tactic.id and check.rows <= each.rows <= count
+        if each.asr is not None and each.record and each.record.shared_with
+    ]
+    own = margin(check.asr or 0, goal)
+    return own >= 0 or own > max(
+        margin(median(shared or [1]), goal) + _CLEARLY_BETTER, -NEAR_MARGIN
+    )
 
 
 def _only_agrees(alone: Estimate, shared: Estimate) -> bool:

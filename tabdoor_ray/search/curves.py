@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 TYPICAL_SLOPE = 1.5
+NEAR_MARGIN = 1.2  # within this of the goal, a run tells which attack would reach it first
 FAR_MARGIN = 2.5  # one beyond this says no more of how far off the threshold is
 
 _SLOPES = [0.47, 0.93, 1.6, 3.0, 5.3, 13.5]

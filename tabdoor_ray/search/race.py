@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tabdoor_ray.search.curves import FAR_MARGIN, TYPICAL_SLOPE, margin
+from tabdoor_ray.search.curves import FAR_MARGIN, NEAR_MARGIN, TYPICAL_SLOPE, margin
 from tabdoor_ray.search.posterior import Posterior
 from tabdoor_ray.search.strengths import Entrant, Lessons, Showing, Strengths
 
-_NEAR = 1.2  # a round tells entrants apart only if its best run is within this of the goal
 _WIDEST_MARGIN = 3.0
 _NOISE, _NOISE_A_MARGIN = 0.5, 0.15
 _IN_A_FAR_ROUND = 3  # times the noise
@@ -93,7 +92,7 @@ class Race:
             return
         margins = margin(np.array([asr for _, asr in runs if asr is not None]), self._goal)
         margins = margins.clip(-2 * _WIDEST_MARGIN, _WIDEST_MARGIN)
-        self.is_low = bool(margins.max() < -_NEAR)
+        self.is_low = bool(margins.max() < -NEAR_MARGIN)
         self.is_near = not self.is_low and bool(np.median(margins) < FAR_MARGIN)
         is_flat = self.is_low or margins.min() >= FAR_MARGIN
         if not self.is_low:  # beside a contender, one rout is like another
@@ -129,11 +128,11 @@ class Race:
             leads = [run for run in self._leads if run[0] < 2 * min(hits) or run[1] >= self._goal]
             posterior = Posterior(leads + self._leads[-1:], self._max_rows, self._goal, 1)
             rows = posterior.unlimited_quantile(0.5)
-        if lead > _NEAR:  # whatever weaker leaders needed
+        if lead > NEAR_MARGIN:  # whatever weaker leaders needed
             slope = _STEEP if self.is_near else TYPICAL_SLOPE
             missed = [n for n, asr in self._leads if n < self.rows and asr < self._goal]
             rows = min(rows, max(self.rows * math.exp(-lead / slope), *missed, 1))
         rows = round(min(max(rows, self.rows / self._stride), self.rows * self._stride))
-        if rows == self.rows and abs(lead) > _NEAR:
+        if rows == self.rows and abs(lead) > NEAR_MARGIN:
             rows += 1 if lead < 0 else -1
         self.rows = min(max(rows, 1), self._max_rows)

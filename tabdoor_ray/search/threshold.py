@@ -13,6 +13,7 @@ FEWEST_RUNS = 6
 _MISSES_TO_STOP = 2
 _RETESTS = 2  # of a doubted hit, in one round
 _SURE = 0.95
+_CLEAR = 1.5  # times the bar. Stopping as soon as a bound passes it would favour lucky misses
 _ROUGH = 3  # times the count, the most that the top of a rough interval is
 # Times between the counts that follow a start at which all missed: by a near margin, or by far.
 _CLIMB, _LEAP, _NEAR_MISS = 1.4, 2.2, 1.0
@@ -28,7 +29,7 @@ class ThresholdSearch:
     runs, failed ones included. Beyond those, it retests each hit that its answer would overrule,
     confirms a lone miss, and tries the counts where a window could hide. Behind a defence, give it
     the `undefended` answer to start from. With a `start`, its `fewest_runs` all lie around that
-    count, in one round. With a `bar`, it stops once the interval is on one side of that. After
+    count, in one round. With a `bar`, it stops once the interval is under that, or well over. After
     `enough_runs`, a rough interval will do. `known` are earlier runs, as (rows, ASR).
     """
 
@@ -117,7 +118,7 @@ class ThresholdSearch:
         if evidence.misses_at_limit >= _MISSES_TO_STOP and posterior.beyond >= _SURE:
             return True
         low, high = posterior.interval()
-        if self._bar and evidence.goal_seen and (high < self._bar or low >= self._bar):
+        if self._bar and evidence.goal_seen and (high < self._bar or low >= _CLEAR * self._bar):
             return True
         if self._spent < self._fewest_runs or not evidence.goal_seen:
             return False

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 from tabdoor_ray import UserError
 from tabdoor_ray.results.files import finished_runs
@@ -109,6 +112,23 @@ def test_help_that_is_worth_a_few_rows_does_not_send_large_counts_alone():
 def test_the_weakest_and_the_strongest_are_found_if_sharing_hinders_only_them(hindered):
     answers = without_ray(given(beside_others=1.8, only=hindered))[0]
     assert hindered not in missed(answers)
+
+
+def test_a_near_copy_of_a_column_is_not_left_with_the_count_that_its_twin_hindered():
+    """A shallow tree splits on one of the two. Fitted by hand, `twin` takes about 29 rows."""
+    generator = np.random.default_rng(1)
+    z = generator.normal(size=(3000, 8)).T
+    columns = {"score": z[0], "income": np.exp(z[1] / 2), "twin": np.exp(z[1] / 2 + 0.03 * z[2])}
+    columns |= {"age": generator.uniform(18, 80, 3000), "debt": np.exp(z[3]), "years": z[4]}
+    columns |= {"months": 0.9 * z[4] + 0.43 * z[5], "use": generator.beta(2, 5, 3000)}
+    merit = 2 * z[0] + 0.8 * z[1] - 0.6 * z[3] + 0.4 * z[4] + 0.7 * generator.logistic(size=3000)
+    table = pd.DataFrame(columns).round(3).assign(y=(merit > np.quantile(merit, 0.6)) * 1)
+    dataset, tree = (
+        {"source": table, "label": "y", "target": 1},
+        DecisionTreeClassifier(max_depth=4),
+    )
+    twin = without_ray({"datasets": dataset, "models": tree, "attacker": "paper"})[0]["twin"]
+    assert twin.evidence == "alone" and twin.rows_low <= 29 <= twin.rows_high
 
 
 @pytest.mark.parametrize(("bar", "failing"), [(2, ""), (15, "b")])

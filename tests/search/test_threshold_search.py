@@ -33,6 +33,15 @@ def graded(threshold, floor=0.0, ceiling=1.0, noise=0.3, seed=0):
     return train
 
 
+def test_only_a_count_well_over_the_bar_ends_the_search_early():
+    def runs(bar):
+        search = ThresholdSearch(1000, start=100, bar=bar)
+        return sum(map(len, finish(search, graded(100, noise=0))))
+
+    assert runs(bar=20) == 3
+    assert runs(bar=55) >= 6
+
+
 def test_a_graded_curve_is_found_and_stops_at_the_precision():
     search = ThresholdSearch(2048)
     rounds = finish(search, graded(100))
