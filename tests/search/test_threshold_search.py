@@ -34,12 +34,15 @@ def graded(threshold, floor=0.0, ceiling=1.0, noise=0.3, seed=0):
 
 
 def test_only_a_count_well_over_the_bar_ends_the_search_early():
-    def runs(bar):
+    def runs(seed, bar):
         search = ThresholdSearch(1000, start=100, bar=bar)
-        return sum(map(len, finish(search, graded(100, noise=0))))
+        return sum(map(len, finish(search, graded(100, noise=0.7, seed=seed))))
 
-    assert runs(bar=20) == 3
-    assert runs(bar=55) >= 6
+    def mean_runs(bar):
+        return np.mean([runs(seed, bar) for seed in range(30)])
+
+    assert mean_runs(10) < mean_runs(None) - 2
+    assert mean_runs(50) > mean_runs(None) - 1
 
 
 def test_a_graded_curve_is_found_and_stops_at_the_precision():
