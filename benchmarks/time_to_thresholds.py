@@ -40,6 +40,7 @@ TABLES = {  # rows, numbers, categories, and how many features are attacked
     "2k-rows": (2_000, 10, 0, 10),
     "2m-rows": (2_000_000, 10, 0, 4),
     "5-columns": (50_000, 5, 0, 5),
+    "30-columns": (20_000, 30, 0, 30),
     "200-columns": (20_000, 200, 0, 10),
     "categorical": (30_000, 3, 17, 10),
 }
