@@ -13,8 +13,7 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.errors import UserError, cause
 from tabdoor_ray.models.model import Model
 from tabdoor_ray.models.own.identity import is_built_in
-from tabdoor_ray.planning.placement import Share
-from tabdoor_ray.planning.queue import RETRIES
+from tabdoor_ray.planning.placement import RETRIES, Share
 from tabdoor_ray.worker.guard import Guard, Stopped, TooSlow
 
 _POLL_SECONDS = 0.5

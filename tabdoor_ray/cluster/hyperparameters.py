@@ -22,8 +22,7 @@ from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.data.overlay import Overlay
 from tabdoor_ray.errors import UserError, cause
 from tabdoor_ray.models.model import Classifier, Model, Watcher, Worker
-from tabdoor_ray.planning.placement import Share
-from tabdoor_ray.planning.queue import RETRIES
+from tabdoor_ray.planning.placement import RETRIES, Share
 from tabdoor_ray.records import Json
 from tabdoor_ray.seeds import derive_seed
 from tabdoor_ray.sweep.models import Range, Tuning

@@ -18,6 +18,7 @@ from tabdoor_ray.planning.steps import Request, Steps, together
 from tabdoor_ray.planning.threshold import Threshold
 from tabdoor_ray.search import Estimate
 from tabdoor_ray.search.curves import NEAR_MARGIN, margin
+from tabdoor_ray.search.threshold import NEAR_THE_BAR
 
 # The fewest runs that confirm a count that is about known, and enough: the weakest, and others.
 _RUNS, _RUNS_TO_COMPARE = (6, 9), (4, 4)
@@ -25,7 +26,6 @@ _FURTHER_RUNS = 4, 6  # of a comparison that raises an alarm
 _SPOT_CHECKS = 4
 _CLEARLY_BETTER = 1.5  # a margin
 _VAGUE = 3  # times, from one end of an interval to the other
-_NEAR_THE_BAR = 1.5  # times
 
 
 def confirm_the_weakest(thresholds: Sequence[Threshold]) -> Steps[None]:
@@ -159,4 +159,4 @@ def _shared_part(threshold: Threshold) -> float:
 
 def is_near(estimate: Estimate, bar: int | None) -> bool:
     """Whether a small error in a count could change the gate's verdict."""
-    return bool(bar and (estimate.rows_low or 0) / _NEAR_THE_BAR < bar <= (estimate.rows_high or 0))
+    return bool(bar and (estimate.rows_low or 0) / NEAR_THE_BAR < bar <= (estimate.rows_high or 0))

@@ -37,7 +37,7 @@ class Pair(NamedTuple):
         more = max(rows - self.shared, 0) if self.alone > self.shared else 0
         return Pair(self.shared + more, self.shared_low + more, self.alone + more)
 
-    def log_ratio(self, spare_rows: int = 0) -> float:
+    def log_ratio(self, spare_rows: int) -> float:
         return math.log((self.alone + spare_rows) / (self.shared + spare_rows))
 
 

@@ -11,6 +11,8 @@ from tabdoor_ray.models.model import Model
 from tabdoor_ray.planning.runs import Arm
 from tabdoor_ray.sweep.options import Resources
 
+RETRIES = 2  # of any work whose worker is lost
+
 _GPU_SHARE = 0.25  # the smallest that is chosen for a trial
 _HEADROOM = 1.5  # over measured memory, for what compiling and the allocator add
 _CONTEXT = 1 << 30  # bytes that a process takes on a GPU before any tensor

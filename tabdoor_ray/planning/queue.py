@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tabdoor_ray.planning.placement import Placement, Share
+from tabdoor_ray.planning.placement import RETRIES, Placement, Share
 from tabdoor_ray.planning.question import Question
 from tabdoor_ray.planning.runs import Pack, Run
 from tabdoor_ray.records import RunRecord
-
-RETRIES = 2  # of any work whose worker is lost
 
 Fault = Literal["lost", "stopped", "hung"]  # a worker lost, or its training stopped or hung
 Rounds = Iterator[Sequence[Run]]  # resumed once all the runs that it last yielded are recorded

@@ -9,11 +9,11 @@ from tabdoor_ray.search.protocol import Estimate
 
 DEFAULT_PRECISION = 2.4
 FEWEST_RUNS = 6
+NEAR_THE_BAR = 1.5  # times. A bound that passes the gate's bar by less may rest on lucky misses
 
 _MISSES_TO_STOP = 2
 _RETESTS = 2  # of a doubted hit, in one round
 _SURE = 0.95
-_CLEAR = 1.5  # times the bar. Stopping as soon as a bound passes it would favour lucky misses
 _ROUGH = 3  # times the count, the most that the top of a rough interval is
 # Times between the counts that follow a start at which all missed: by a near margin, or by far.
 _CLIMB, _LEAP, _NEAR_MISS = 1.4, 2.2, 1.0
@@ -118,7 +118,7 @@ class ThresholdSearch:
         if evidence.misses_at_limit >= _MISSES_TO_STOP and posterior.beyond >= _SURE:
             return True
         low, high = posterior.interval()
-        if self._bar and evidence.goal_seen and (high < self._bar or low >= _CLEAR * self._bar):
+        if (bar := self._bar) and evidence.goal_seen and (high < bar or low >= NEAR_THE_BAR * bar):
             return True
         if self._spent < self._fewest_runs or not evidence.goal_seen:
             return False
