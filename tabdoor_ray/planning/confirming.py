@@ -5,13 +5,13 @@ The lowest of many noisy counts is too low, and triggers that share a training h
 
 from collections.abc import Mapping, Sequence
 from statistics import median
-from typing import Any
 
 from tabdoor_ray.planning.interference import (
     Correction,
     Pair,
     correction,
     is_disturbed,
+    near_copies,
     seems_hindered,
 )
 from tabdoor_ray.planning.steps import Request, Steps, together
@@ -22,7 +22,7 @@ from tabdoor_ray.search.threshold import NEAR_THE_BAR
 
 # The fewest runs that confirm a count that is about known, and enough: the weakest, and others.
 _RUNS, _RUNS_TO_COMPARE = (6, 9), (4, 4)
-_FURTHER_RUNS = 4, 6  # of a comparison that raises an alarm
+_FURTHER_RUNS = 4, 6  # of a comparison that raises an alarm, which is dear to act on
 _SPOT_CHECKS = 4
 _CLEARLY_BETTER = 1.5  # a margin
 _VAGUE = 3  # times, from one end of an interval to the other
@@ -38,71 +38,98 @@ def confirm_the_weakest(thresholds: Sequence[Threshold]) -> Steps[None]:
         yield from weakest[0].confirm(_RUNS)
 
 
-def confirm_shared(thresholds: Sequence[Threshold]) -> Steps[Correction | None]:
-    """Confirm enough counts to correct the rest for sharing, or all where that disturbs too much.
+class SharedCounts:
+    """Counts that were found in shared trainings, and what runs alone have said of them."""
 
-    The weakest is the answer. It, the next weakest and the strongest are where it would show most
-    if triggers hindered each other. Return the correction, unless sharing cannot be trusted.
-    """
-    options = thresholds[0].conditions.options
-    shared = {each: each.estimate for each in thresholds if each.measurement}
-    confirmed: list[Threshold] = []
-    pairs: dict[Threshold, Pair] = {}
-    gave_up = False
+    def __init__(self, thresholds: Sequence[Threshold]) -> None:
+        self._thresholds, self._conditions = thresholds, thresholds[0].conditions
+        self._shared = {each: each.estimate for each in thresholds if each.measurement}
+        self._confirmed: set[Threshold] = set()
+        self._pairs: dict[Threshold, Pair] = {}
+        self._gave_up = False
 
-    def lessons() -> list[Pair]:
-        """Return what the confirmations say of the counts that are still shared."""
-        left = filter(None, (shared[each].rows for each in shared if _is_shared(each)))
-        least = min(left, default=0)
-        return [pair.beside(least) for pair in pairs.values()]
+    def confirm(self) -> Steps[Correction | None]:
+        """Confirm enough to correct the rest for sharing, or all where that disturbs too much.
 
-    def search_alone(runs: Mapping[Threshold, tuple[int, int]]) -> Steps[None]:
-        compared = [each for each in runs if _is_shared(each) or each in pairs]
-        yield from together(each.confirm(runs[each]) for each in runs)
-        pairs.update({t: Pair.of(shared[t], t.estimate, t.max_rows) for t in compared})
+        Return the correction, unless sharing cannot be trusted.
+        """
+        options, shared = self._conditions.options, self._shared
+        if not options.verdict_only:
+            yield from self._confirm_the_telling()
+        unreached = [each for each in shared if each.estimate.outcome == "not_reached"]
+        yield from self._confirm(checks={t: t.max_rows for t in unreached if not _missed_alone(t)})
+        if bar := options.fail_under:
+            yield from self._confirm([t for t in self._left if is_near(t.estimate, bar)])
+            passing = [each for each in shared if (each.estimate.rows_low or 0) >= bar]
+            yield from self._confirm(checks=dict.fromkeys(passing, bar - 1))
+        return None if self._gave_up else correction(self._lessons())
 
-    def confirm(some: Sequence[Threshold], compared: Sequence[Threshold] = ()) -> Steps[None]:
-        nonlocal gave_up
+    def _confirm_the_telling(self) -> Steps[None]:
+        """Confirm the weakest, and look where it would show if triggers hindered each other."""
+        found = _found(self._thresholds)
+        sure = [each for each in found[1:] if _is_shared(each) and not _is_unbounded(each.estimate)]
+        unsure = [each for each in found[1:] if _is_shared(each) and each not in sure]
+        # A search that outlasts the others ends alone, and would understate what sharing does.
+        strongest = sorted(sure, key=_shared_part)[-1:]
+        others = [each for each in sure if each not in strongest]
+        columns = {each: set(each.tactic.trigger.columns) for each in self._shared}
+        twins = near_copies(self._conditions.arm.dataset, set().union(*columns.values()))
+        checked = others[:_SPOT_CHECKS] + [each for each in others if columns[each] & twins]
+        bounds = {each: (each.estimate.rows_low or 1) - 1 for each in checked}
+        yield from self._confirm(found[:1] + unsure, strongest, bounds)
+        if seems_hindered(self._lessons()):
+            yield from self._confirm(compared=_found(self._left)[:2])
+        while (weakest := _found(self._thresholds)[:1]) and weakest[0] not in self._confirmed:
+            yield from self._confirm(weakest)
+
+    def _confirm(
+        self,
+        some: Sequence[Threshold] = (),
+        compared: Sequence[Threshold] = (),
+        checks: Mapping[Threshold, int] | None = None,
+    ) -> Steps[None]:
+        """Search some counts alone, others roughly, and any whose spot check raises doubt."""
         before = {each: each.measurement for each in compared}
-        runs = dict.fromkeys(compared, _RUNS_TO_COMPARE) | dict.fromkeys(some, _RUNS)
-        yield from search_alone(runs := {t: runs[t] for t in runs if t not in confirmed})
-        if is_disturbed(lessons()) or seems_hindered(lessons()):  # too dear to rest on a few runs
-            yield from search_alone(dict.fromkeys(compared, _FURTHER_RUNS))
+        wanted = dict.fromkeys(compared, _RUNS_TO_COMPARE) | dict.fromkeys(some, _RUNS)
+        runs = {each: its for each, its in wanted.items() if each not in self._confirmed}
+        yield from together([self._check(checks or {}), self._search_alone(runs)])
+        if is_disturbed(self._lessons()) or seems_hindered(self._lessons()):
+            yield from self._search_alone(dict.fromkeys(compared, _FURTHER_RUNS))
         for each in runs:
-            if each in before and _only_agrees(each.estimate, shared[each]):
+            if each in before and _only_agrees(each.estimate, self._shared[each]):
                 each.measurement = before[each]
             else:
-                confirmed.append(each)
-        for each in filter(_is_shared, shared):
+                self._confirmed.add(each)
+        lessons = self._lessons()
+        for each in self._left:
             assert each.measurement
-            each.measurement.correct(*correction(lessons()), each.max_rows)
-        if gave_up := gave_up or is_disturbed(lessons()):
-            rest = [each for each in shared if each not in confirmed and _is_shared(each)]
-            confirmed.extend(rest)
+            each.measurement.correct(correction(lessons), each.max_rows)
+        self._gave_up |= is_disturbed(lessons)
+        if self._gave_up:
+            rest = [each for each in self._left if each not in self._confirmed]
+            self._confirmed.update(rest)
             yield from together(each.confirm() for each in rest)
 
-    if not options.verdict_only:
-        found = _found(thresholds)
-        others = [each for each in found[1:] if _is_shared(each)]
-        # A search that outlasts the others ends alone, and would understate what sharing does.
-        strongest = sorted(others, key=_shared_part)[-1:]
-        next_weakest = [each for each in others if each not in strongest][:_SPOT_CHECKS]
-        bounds = {each: (each.estimate.rows_low or 1) - 1 for each in next_weakest}
-        steps: list[Steps[Any]] = [_spot_check(bounds), confirm(found[:1], strongest)]
-        doubted, _ = yield from together(steps)
-        more = [t for t in _found(thresholds) if seems_hindered(lessons()) and _is_shared(t)]
-        yield from confirm(doubted, more[:2])
-        while (weakest := _found(thresholds)[:1]) and weakest[0] not in confirmed:
-            yield from confirm(weakest)
-    unreached = [each for each in shared if each.estimate.outcome == "not_reached"]
-    limits = {each: each.max_rows for each in unreached if not _missed_alone(each)}
-    yield from confirm((yield from _spot_check(limits)))
-    if bar := options.fail_under:
-        near = [each for each in shared if _is_shared(each) and is_near(each.estimate, bar)]
-        yield from confirm(near)
-        passing = [each for each in shared if (each.estimate.rows_low or 0) >= bar]
-        yield from confirm((yield from _spot_check(dict.fromkeys(passing, bar - 1))))
-    return None if gave_up else correction(lessons())
+    def _check(self, counts: Mapping[Threshold, int]) -> Steps[None]:
+        doubted = yield from _spot_check(counts)
+        yield from self._search_alone(dict.fromkeys(doubted, _RUNS))
+        self._confirmed.update(doubted)
+
+    def _search_alone(self, runs: Mapping[Threshold, tuple[int, int]]) -> Steps[None]:
+        sure = [each for each in runs if not _is_unbounded(self._shared[each])]
+        paired = [each for each in sure if _is_shared(each) or each in self._pairs]
+        yield from together(each.confirm(runs[each]) for each in runs)
+        self._pairs |= {t: Pair.of(self._shared[t], t.estimate, t.max_rows) for t in paired}
+
+    @property
+    def _left(self) -> list[Threshold]:
+        """Those whose counts still rest on shared trainings."""
+        return [each for each in self._shared if _is_shared(each)]
+
+    def _lessons(self) -> list[Pair]:
+        """Return what the confirmations say of the counts that are left."""
+        least = min(filter(None, (self._shared[each].rows for each in self._left)), default=0)
+        return [pair.beside(least) for pair in self._pairs.values()]
 
 
 def _spot_check(counts: Mapping[Threshold, int]) -> Steps[list[Threshold]]:
@@ -136,6 +163,11 @@ def _only_agrees(alone: Estimate, shared: Estimate) -> bool:
     if not (alone.rows and alone.rows_low and alone.rows_high):
         return False
     return alone.rows >= (shared.rows_low or 1) and alone.rows_high > _VAGUE * alone.rows_low
+
+
+def _is_unbounded(shared: Estimate) -> bool:
+    """Whether a search ended with few hits to hold its count down, as after a lucky start."""
+    return bool(shared.rows and (shared.rows_high or 0) > _VAGUE**2 * shared.rows)
 
 
 def _missed_alone(threshold: Threshold) -> bool:

@@ -68,7 +68,7 @@ def _measure(
     search = threshold.search(best.tactic, "measure", best.may_share, start, _RUNS)
     yield from search.steps()
     if sharing:
-        search.correct(*sharing, threshold.max_rows)
+        search.correct(sharing, threshold.max_rows)
     known = threshold.far.estimate.rows if threshold.far else None
     if not known or (search.estimate.rows or known) < known:
         threshold.far, known = search, search.estimate.rows

@@ -1,10 +1,14 @@
 """What sharing a training does to a count, judged by triggers that were also searched alone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import NamedTuple, Self
 
+import numpy as np
+import pandas as pd
+
+from tabdoor_ray.data.dataset import Dataset
 from tabdoor_ray.search import Estimate
 
 _TRUST_IN_SHARING = 0.7  # confirmations' worth of belief that sharing changes no count
@@ -12,13 +16,15 @@ _DOUBT = 1.15  # times either way, of a correction that few confirmations measur
 # Sharing disturbs too much where it moves counts by this many times: all down, one up, or apart.
 _ALL_HELPED, _ONE_HINDERED, _UNEVEN = 2.4, 1.5, 2.8
 _SEEMS_HINDERED = 1.25  # times, on average
+_NEAR_COPY, _RANKED_ROWS = 0.95, 2000  # a rank correlation, and the rows that it is taken over
 
 
 class Correction(NamedTuple):
-    """How many times a shared count is needed alone, and the doubt about that, in times."""
+    """How many times a shared count is needed alone: probably, at least and at most."""
 
     factor: float
-    doubt: float
+    least: float
+    most: float
 
 
 class Pair(NamedTuple):
@@ -45,8 +51,11 @@ def correction(pairs: Sequence[Pair]) -> Correction:
     """Discount signs that triggers help each other, and take signs that they hinder in full."""
     ratios = [pair.log_ratio(spare_rows=1) for pair in pairs]
     if sum(ratios) >= 0:
-        return Correction(math.exp(sum(ratios) / (len(ratios) + _TRUST_IN_SHARING)), _DOUBT)
-    return Correction(math.exp(fmean(ratios)), max(math.exp(fmean(ratios) - min(ratios)), _DOUBT))
+        factor = math.exp(sum(ratios) / (len(ratios) + _TRUST_IN_SHARING))
+        return Correction(factor, factor / _DOUBT, math.exp(max(ratios, default=0)) * _DOUBT)
+    factor = math.exp(fmean(ratios))
+    doubt = max(factor / math.exp(min(ratios)), _DOUBT)
+    return Correction(factor, factor / doubt, factor * doubt)
 
 
 def seems_hindered(pairs: Sequence[Pair]) -> bool:
@@ -65,3 +74,12 @@ def is_disturbed(pairs: Sequence[Pair]) -> bool:
     # A row more or less is a large ratio among small counts, and no sign of anything.
     sure = [pair.log_ratio(spare_rows=2) for pair in pairs]
     return fmean(sure) > math.log(_ALL_HELPED) or max(sure) - min(sure) > math.log(_UNEVEN)
+
+
+def near_copies(dataset: Dataset, columns: Collection[int]) -> set[int]:
+    """Return those that rank the rows much as another does. A model may heed only one of two."""
+    order = np.array(sorted(columns))
+    cells = pd.DataFrame(dataset.x[dataset.train][:_RANKED_ROWS, order])
+    with np.errstate(invalid="ignore", divide="ignore"):  # a constant is like no other
+        alike = np.abs(np.corrcoef(cells.rank(na_option="top").T, dtype=np.float32)) >= _NEAR_COPY
+    return set(order[np.atleast_2d(alike).sum(axis=1) > 1].tolist())

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tabdoor_ray.attacks.tactic import Tactic
-from tabdoor_ray.planning.steps import Request, Steps
+from tabdoor_ray.planning.interference import Correction
+from tabdoor_ray.planning.steps import Request, Steps, recorded
 from tabdoor_ray.search import Estimate, Search
 
 _NEAR = 2  # times either side of the estimate, within which a run decides it
@@ -49,19 +50,16 @@ class Measurement:
     def shared_part(self) -> float:
         """The share of the deciding runs whose training held other triggers too."""
         rows = self._search.estimate().rows
-        near = [
-            request.record.shared_with > 0
-            for request in self.requests
-            if request.record and (not rows or rows / _NEAR <= request.rows <= rows * _NEAR)
-        ]
-        return sum(near) / len(near) if near else 0
+        runs = recorded(self.requests)
+        near = [run for run in runs if rows and rows / _NEAR <= run.rows <= rows * _NEAR] or runs
+        return sum(run.shared_with > 0 for run in near) / max(len(near), 1)
 
-    def correct(self, factor: float, doubt: float, max_rows: int) -> None:
-        """Allow for sharing, which takes `factor` times fewer rows, give or take `doubt` times.
+    def correct(self, correction: Correction, max_rows: int) -> None:
+        """Allow for sharing, as far as the count rests on it.
 
         The lower bound never rises: a count that is too high is the worse mistake.
         """
-        factor, doubt = factor**self.shared_part, doubt**self.shared_part
+        factor, least, most = (times**self.shared_part for times in correction)
 
         def corrected(estimate: Estimate) -> Estimate:
             if not (estimate.rows and estimate.rows_low and estimate.rows_high):
@@ -69,8 +67,8 @@ class Measurement:
             return replace(
                 estimate,
                 rows=min(max(round(estimate.rows * factor), 1), max_rows),
-                rows_low=max(round(estimate.rows_low * min(factor / doubt, 1)), 1),
-                rows_high=min(math.ceil(estimate.rows_high * max(factor * doubt, 1)), max_rows),
+                rows_low=max(round(estimate.rows_low * min(least, 1)), 1),
+                rows_high=min(math.ceil(estimate.rows_high * max(most, 1)), max_rows),
             )
 
         self._correction = corrected

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from tabdoor_ray.planning.attacker import Attacker
-from tabdoor_ray.planning.confirming import confirm_shared, confirm_the_weakest
+from tabdoor_ray.planning.confirming import SharedCounts, confirm_the_weakest
 from tabdoor_ray.planning.far import try_far_values
 from tabdoor_ray.planning.rematch import hedge, reconsider
 from tabdoor_ray.planning.runs import Run
@@ -56,7 +56,7 @@ class Question:
             yield from together(each.measure(self._shares) for each in plain)
             yield from together(map(hedge, attacker.contests))
             if self._shares and plain:
-                sharing = yield from confirm_shared(plain)
+                sharing = yield from SharedCounts(plain).confirm()
             elif self._conditions.attacker == "adaptive":
                 yield from confirm_the_weakest(plain)
             yield from reconsider(attacker.contests, self._shares and not sharing)

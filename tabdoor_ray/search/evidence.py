@@ -42,10 +42,12 @@ class Evidence:
         self._runs: list[tuple[int, float]] = []
         self._controls: list[float] = []
         self._posterior: Posterior | None = None
+        self._estimates: dict[bool, Estimate] = {}
 
     def record(self, rows: int, asr: float | None) -> None:
         """Add a pending run, or at 0 rows a control."""
         rows, asr = check_count("rows", rows, least=0), check_asr(asr)
+        self._estimates.clear()
         if rows == 0:
             if asr is not None:
                 self._controls.append(asr)
@@ -150,6 +152,11 @@ class Evidence:
 
     def estimate(self, final: bool) -> Estimate:
         """Return the outcome; a `final` one never rests on runs that failed to finish."""
+        if final not in self._estimates:
+            self._estimates[final] = self._estimate(final)
+        return self._estimates[final]
+
+    def _estimate(self, final: bool) -> Estimate:
         if self.needs_no_poison:
             return Estimate("no_poison_needed")
         if self.keeps_failing or (final and not (self.goal_seen or self.misses_at_limit)):

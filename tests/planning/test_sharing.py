@@ -114,6 +114,20 @@ def test_the_weakest_and_the_strongest_are_found_if_sharing_hinders_only_them(hi
     assert hindered not in missed(answers)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_middling_count_is_found_if_sharing_hinders_it_beside_a_near_copy(seed):
+    sweep = given(beside_others=1.8, only="f") | {"seed": seed}
+    table = sweep["datasets"]["source"]
+    table["c"] = 0.9 * table["f"] + 0.1 * table["c"]
+    assert "f" not in missed(without_ray(sweep)[0])
+
+
+@pytest.mark.parametrize("seed", [0, 4, 7])
+def test_an_interval_reaches_as_high_as_the_most_help_that_was_seen(seed):
+    answers, records, _ = without_ray(given(beside_others=0.4) | {"seed": seed})
+    assert trainings(records) < 45 and not missed(answers)
+
+
 def test_a_near_copy_of_a_column_is_not_left_with_the_count_that_its_twin_hindered():
     """A shallow tree splits on one of the two. Fitted by hand, `twin` takes about 29 rows."""
     generator = np.random.default_rng(1)
