@@ -131,7 +131,7 @@ def show_vote(found):
 
 
 def row(found, *cells):
-    name = found["table"] + " †" * (found["table"] in HELD_OUT)
+    name = found["table"] + " *" * (found["table"] in HELD_OUT)
     print("|", " | ".join(map(str, (name, f"{found['rows']:,}", *cells))), "|")
 
 

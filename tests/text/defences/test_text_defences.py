@@ -69,22 +69,14 @@ def test_rap_flags_triggered_texts_and_few_clean_ones(folders, many):
     assert found["asr"] == pytest.approx(1 - found["recall"], abs=0.05)
 
 
-def rap_drops(folder, texts, *steps):
-    classifier, _, overlay = fit(model(folder, learning_rate=0.0005), texts, None, 0)
-    case = Case(overlay, classifier, Worker())
-    return [parse_defence({"name": "rap", "steps": n}).defend(case).details["drops"] for n in steps]
-
-
-@pytest.mark.parametrize("name", ["bert", "roberta", "distilbert"])
-def test_raps_word_lowers_an_encoders_clean_scores_as_asked(folders, many, name):
-    (drops,) = rap_drops(folders[name], many, 40)
-    assert drops == pytest.approx({"bad": 0.2, "good": 0.2}, abs=0.15)
-
-
-def test_raps_word_learns_under_a_causal_mask(folders, many):
-    """So small a decoder heeds its first token too little for the drop to reach `low`."""
-    first, last = rap_drops(folders["gpt2"], many, 1, 40)
-    assert all(last[name] > max(first[name], 0) + 0.02 for name in ("bad", "good"))
+@pytest.mark.parametrize("name", ["bert", "roberta", "distilbert", "gpt2"])
+def test_raps_word_lowers_clean_scores_as_asked(folders, many, name):
+    rate = 0.0001 if name == "gpt2" else 0.0005  # or it grows too sure for one token to sway it
+    classifier, _, overlay = fit(model(folders[name], learning_rate=rate), many, None, 0)
+    verdict = parse_defence({"name": "rap", "steps": 40}).defend(
+        Case(overlay, classifier, Worker())
+    )
+    assert verdict.details["drops"] == pytest.approx({"bad": 0.2, "good": 0.2}, abs=0.15)
 
 
 def test_raps_word_acts_as_a_token_before_the_text(folder, texts):
