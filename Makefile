@@ -13,7 +13,7 @@ demo: $(INSTALLED)
 	$(BIN)/tabdoor demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

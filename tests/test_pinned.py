@@ -16,6 +16,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import tabdoor_ray
+from tests.sweeping import in_process
 from tests.text.tiny_texts import QUICK, reviews, save_model
 
 PINS = Path(__file__).with_name("fixtures") / "pinned.json"
@@ -81,8 +82,9 @@ def pins_of(results):
 
 
 @pytest.mark.parametrize("sweep", [trees, defended, networks, texts], ids=lambda f: f.__name__)
-def test_results_change_only_with_the_method(sweep, cluster, tmp_path):
-    results = tabdoor_ray.run(sweep(tmp_path), out=tmp_path / "out", **AS_IN_THE_PAPER)
+def test_results_change_only_with_the_method(sweep, tmp_path):
+    with in_process():
+        results = tabdoor_ray.run(sweep(tmp_path), out=tmp_path / "out", **AS_IN_THE_PAPER)
     found = {"method": results.sweep["method"], **pins_of(results)}
     pins = json.loads(PINS.read_text())
     if (
