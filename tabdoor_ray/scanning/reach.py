@@ -1,6 +1,8 @@
 """The scan's reach: the fewest planted rows that it would name in this table."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from multiprocessing.pool import ThreadPool
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -40,9 +42,13 @@ def reach_frame(rows: Rows, finders: Sequence[Finder], audited: Mapping[Spot, in
     taken = {spot[:3] for spot in audited}
     others = [spot for spot in _default_spots(rows) if spot[:3] not in taken]
     spots = [*audited, *others] if finders else []
+    plots = {j: _Plot(rows, j, finders) for j in {spot.column for spot in spots}}
+    walks = [[*alike] for _, alike in groupby(spots, lambda spot: (spot.target, spot.labelling))]
+    with ThreadPool() as pool:  # numpy lets go of the interpreter, in the long columns that matter
+        reaches = pool.map(lambda walk: [*_reaches(rows, plots, walk)], walks, chunksize=1)
     found = [
         (rows.columns[at.column].name, rows.classes[at.target], at.labelling, its, audited.get(at))
-        for at, its in zip(spots, _reaches(rows, finders, spots), strict=True)
+        for at, its in zip(spots, chain(*reaches), strict=True)
     ]
     frame = pd.DataFrame(found, columns=_COLUMNS, dtype=object)
     return frame.astype({"rows": "Int64", "audit_rows": "Int64"})
@@ -61,14 +67,15 @@ def _default_spots(rows: Rows) -> list[Spot]:
     ]
 
 
-def _reaches(rows: Rows, finders: Sequence[Finder], spots: Sequence[Spot]) -> Iterator[int | None]:
+def _reaches(
+    rows: Rows, plots: Mapping[int, "_Plot"], spots: Sequence[Spot]
+) -> Iterator[int | None]:
     """Yield each spot's fewest rows that the finders name in every trial, or None for no count.
 
     Counts rise by about half at a step. A walk along them starts where the last one ended.
     """
     steps = np.unique(np.outer([2, 3], 2 ** np.arange(24)))
     counts = steps[steps <= max(2, _MOST_OF_THE_TABLE * len(rows.y))].tolist()
-    plots = {j: _Plot(rows, j, finders) for j in {spot.column for spot in spots}}
     at = len(counts) // 3
     for spot in spots:
         plot = plots[spot.column]
