@@ -1,6 +1,7 @@
 """Short trainings on a sample, which measure a model's time and GPU memory before a sweep."""
 
 import gc
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +21,8 @@ from tabdoor_ray.planning.placement import GpuMemory, Packing, Placement, Share
 from tabdoor_ray.planning.runs import Arm
 from tabdoor_ray.sweep.sweep import Sweep
 
-_TIMED_ROWS, _TIMED_BATCHES = 50_000, 60
+_TIMED_ROWS, _TIMED_NETWORK_ROWS, _MOST_TIMED_BATCHES = 50_000, 12_000, 60
+_TRACED_STEPS = 240  # over all epochs: a shorter training would take a slower path than the sweep
 _MEASURED_BATCHES = 32  # so that validation fills its larger batches
 _PREDICTED_ROWS = 8192  # the most that a network scores at once
 _FEED_BYTES = 1 << 30  # of the rows that are gathered at once, which a sample has too few to fill
@@ -41,12 +43,14 @@ def seconds_a_run(
 
 def _seconds(arm: Arm, placement: Placement, sweep: Sweep, errands: Errands) -> float:
     """Estimate the seconds of one run, from a pack that trains briefly on a sample of the rows."""
-    batch = arm.model.batch_size_on(arm.dataset)
-    sample = _sample(arm.dataset, _TIMED_BATCHES * batch if batch else _TIMED_ROWS)
+    epochs, rows = arm.model.epochs_on(arm.dataset), _TIMED_ROWS
+    if batch := arm.model.batch_size_on(arm.dataset):
+        batches = math.ceil(max(_TIMED_NETWORK_ROWS / batch, _TRACED_STEPS / epochs))
+        rows = batch * min(batches, _MOST_TIMED_BATCHES)
+    sample = _sample(arm.dataset, rows)
     worker = Worker(placement.shape.cpus, placement.shape.gpus > 0, not sweep.resources.plain)
     job, size = partial(_time, arm.model, worker), placement.pack_size
     seconds, size = _packed_or_alone(arm, job, size, sample, sweep, errands, lambda _: None)
-    epochs = arm.model.epochs_on(arm.dataset)
     return seconds / size * arm.dataset.n_train / sample.n_train * epochs
 
 
