@@ -21,10 +21,11 @@ def verdict(hardening: Hardening) -> Iterator[str]:
             f"against {before.auc:.3f}."
         )
         yield best.change
-        if best.single_rows and before.single_rows and best.single_rows <= before.single_rows:
+        is_no_better = 0 < (best.single_rows or 0) <= (before.single_rows or 0)
+        if is_no_better and best.certified_rows is None:  # a proof is not set against an attack
             yield (
                 "It gains only against combinations of features. In one feature, which is what "
-                f"an audit counts, it takes {counted(best.single_rows, 'row')}, and the model as "
+                f"an audit counts, it takes {counted(best.single_rows or 0, 'row')}, and the model as "
                 f"it is takes {before.single_rows:,}."
             )
         if (best.auc_loss or 0) > max_loss:

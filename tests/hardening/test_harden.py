@@ -111,7 +111,8 @@ def test_the_gate_can_rest_on_a_certificate(tmp_path, capsys):
     with trying(parts=(15,)):
         assert main(command.split()) == 0
         assert main([*command.split()[:-1], "5"]) == 3  # 15 parts stand 4 edited rows at most
-    assert "the vote certifies only" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert "the vote certifies only" in printed.err and "combinations of" not in printed.out
     vote = runpy.run_path(tmp_path / "out/hardened.py")["build"]()
     assert vote.parts == 15
 

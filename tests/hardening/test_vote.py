@@ -1,5 +1,7 @@
 """The certificate of a vote, against attackers who know its parts."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,3 +96,24 @@ def test_the_target_wins_every_tie(votes, certified):
             return np.array([votes]) + np.array([0.5, 0, 0])
 
     assert Counted([], [], PARTS, 2, 0.5).certified_rows([None]) == certified
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [("TRUE", "FALSE"), ("true", "false"), ("01", "2.50"), ("2020-01-01", "2021-02-03")],
+)
+def test_a_row_that_turns_a_column_into_text_moves_no_other_row(spellings):
+    x = rows(np.random.default_rng(0), 100, 2)[0].assign(job=np.resize(spellings, 100))
+    text, dates = x.to_csv(index=False), ["job"] if "-" in spellings[0] else []
+    before = pd.read_csv(io.StringIO(text), parse_dates=dates)
+    after = pd.read_csv(io.StringIO(text + "unknown,unknown,maybe,top\n"))
+    assert not pd.api.types.is_string_dtype(before["job"])
+    vote = Vote(["signal", "age"], ["job", "floor"], PARTS, "yes", 0.4)
+    assert vote.hashes(after)[:-1].tolist() == vote.hashes(before).tolist()
+
+
+@pytest.mark.parametrize("form", ["${}", "{}%", "{} years", "({})"])
+def test_numbers_with_units_are_refused_and_never_read_as_gaps(form):
+    x, y = rows(np.random.default_rng(0), 300, 2)
+    with pytest.raises(ValueError, match="Give 'age' as plain numbers"):
+        fitted(x.assign(age=x["age"].map(form.format)), y)
