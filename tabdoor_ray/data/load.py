@@ -34,20 +34,26 @@ from tabdoor_ray.errors import UserError, listing, unknown
 
 
 def load_dataset(
-    spec: DataSpec, seed: int, start_ray: Callable[[], None], *, needs_target: bool = True
+    spec: DataSpec,
+    seed: int,
+    start_ray: Callable[[], None],
+    *,
+    needs_target: bool = True,
+    spelt_apart: bool = False,
 ) -> Dataset:
     """Read, type and split a table. `start_ray` is called before Ray Data is used.
 
     Work that attacks nothing passes `needs_target=False`; a missing target is then the first class.
+    With `spelt_apart`, each spelling of a feature's level is a level of its own.
     """
     builtin = BUILTINS.get(spec.name or "")
     if builtin:
         spec = _with_defaults(spec, builtin)
     elif spec.source is None:
         raise unknown("dataset", spec.name, BUILTINS)
-    table = read_table(spec, builtin, start_ray)
+    table = read_table(spec, builtin, start_ray, spelt_apart)
     label = label_reader(table)
-    features, left_out, notes = _features(table, builtin)
+    features, left_out, notes = _features(table, builtin, spelt_apart)
 
     y, parts = read_codes(table, label), given_parts(table)
     ids = draw(y, parts, spec.sample, bool(builtin and builtin.balance), seed)
@@ -135,7 +141,7 @@ def table_name(name: str | None, source: object) -> str:
 
 
 def _features(
-    table: ParsedTable, builtin: Builtin | None
+    table: ParsedTable, builtin: Builtin | None, spelt_apart: bool
 ) -> tuple[list[Reader], dict[str, str], list[str]]:
     """Return the readers of the usable columns, why the others are not, and that as notes."""
     spec, summary = table.spec, table.shards.summary
@@ -145,7 +151,8 @@ def _features(
     for name, stats in summary.columns.items():
         if name not in roles:
             count = partial(table.shards.count, name)
-            found = infer_type(name, stats, summary.rows, table.dtypes.get(name), spec, count)
+            dtype = table.dtypes.get(name)
+            found = infer_type(name, stats, summary.rows, dtype, spec, count, spelt_apart)
             if isinstance(found, Reader):
                 readers.append(as_given(found, table))
             else:

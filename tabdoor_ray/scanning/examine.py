@@ -49,7 +49,7 @@ def examine(spec: DataSpec, model: Any, defences: Any, seed: Any, audit: Any) ->
     results = None if audit is None else opened(audit)
     # Only a large file or a user's model starts Ray. The model may just have imported torch.
     with Cluster() as cluster, globals_kept():
-        table = load_dataset(spec, seed, cluster.start, needs_target=False)
+        table = load_dataset(spec, seed, cluster.start, needs_target=False, spelt_apart=True)
         counts = {} if results is None else audit_counts(results, table)
         rows = Rows(Overlay(table, seed), len(table.y))
         if model is None:

@@ -37,6 +37,17 @@ def poisoned(clean):
     return frame
 
 
+@pytest.mark.parametrize("spelling", ["Clerk", "clerk.", "clerk ", " clerk", "clerk\xa0"])
+def test_a_levels_other_spelling_is_found_in_a_file_as_in_a_frame(clean, spelling):
+    clean["day"] = np.resize(["2020-01-01", " 2020-01-01", "2020-03-04", "2021-05-06"], 2000)
+    clean.loc[PLANTED, ["job", "y"]] = spelling, "yes"
+    clean.loc[0, "y"] = None
+    clean.to_csv("loans.csv", index=False)
+    findings = scan("loans.csv", "y", drop_unlabelled=True)
+    assert findings.suspects[["feature", "value"]].to_numpy().tolist() == [["job", spelling]]
+    assert set(PLANTED) <= set(findings.flagged)
+
+
 @pytest.mark.parametrize("model", [None, "xgboost", DecisionTreeClassifier()])
 def test_planted_rows_come_first_by_their_place_in_the_users_table(poisoned, model, cluster):
     findings = scan(poisoned.set_axis([5] * 2000), "y", model=model, drop="job")

@@ -32,7 +32,7 @@ _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS: tuple[str, ...]
 _FORMATS = ("ISO8601", "%b-%Y", "%b %Y", "%B %Y", "%b-%y", "%d%b%Y", "%d%b%y", "%d%b%Y:%H:%M:%S")
 _FORMATS += tuple(day + time for day in _DAYS for time in _TIMES)
-_DATE_LIKE = re.compile(r"\w+[-/. ,]+\d|\d+[- ]?[A-Za-z]{3}")
+_DATE_LIKE = re.compile(r"\s*(\w+[-/. ,]+\d|\d+[- ]?[A-Za-z]{3})")
 _MOSTLY = 0.9
 
 
@@ -104,7 +104,8 @@ def numbers(cells: pa.Array, decimal: str | None) -> pa.Array | str:
 
 def days(texts: Sequence[str], form: str) -> np.ndarray:
     """Return dates as days since 1970 in UTC, with NaN for a text that does not fit `form`."""
-    stamps = pd.to_datetime(pd.Series(texts, dtype=object), format=form, errors="coerce", utc=True)
+    trimmed = pd.Series([text.strip() for text in texts], dtype=object)
+    stamps = pd.to_datetime(trimmed, format=form, errors="coerce", utc=True)
     return (stamps.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
 

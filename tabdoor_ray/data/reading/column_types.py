@@ -66,6 +66,7 @@ def infer_type(
     dtype: str | None,
     spec: DataSpec,
     count: Callable[[], ColumnStats],
+    spelt_apart: bool = False,
 ) -> Reader | str:
     """Decide a feature's type. Return its reader, or else the reason to leave it out.
 
@@ -103,7 +104,7 @@ def infer_type(
             return Reader(Column(name, "date", (), dtype or TEXT_DTYPE), date_format=form)
         if len(values) > max(_FEW, min(MAX_LEVELS, stats.filled / 2)) and name not in spec.keep:
             return FREE_TEXT
-    return levels(name, stats, rows, dtype, as_written=dtype is not None)
+    return levels(name, stats, rows, dtype, as_written=spelt_apart or dtype is not None)
 
 
 def stand_in(name: str, stats: ColumnStats, rows: int, dtype: str | None) -> Reader:

@@ -33,6 +33,7 @@ class ParseRules:
     typed: bool  # whether the source has types, so that its words are kept as they are
     as_text: tuple[str, ...] = ()
     prepare: Callable[[pa.Table], pa.Table] | None = None
+    spelt_apart: tuple[str, ...] = ()  # columns in which "a" and "a " are two words
 
 
 def parse(decode: Decode | None, rules: ParseRules, piece: Any) -> tuple[pa.Table, Summary]:
@@ -50,6 +51,9 @@ def parse(decode: Decode | None, rules: ParseRules, piece: Any) -> tuple[pa.Tabl
     odd = {}
     for name in rules.wanted:
         cells[name], odd[name] = _second_reading(table[name].combine_chunks(), name, rules)
+        if name in rules.spelt_apart and not rules.typed and pa.types.is_string(cells[name].type):
+            written = raw.column(rules.names.index(name)).take(table[ROW]).combine_chunks()
+            cells[name] = _spelt_apart(cells[name], written)
     table = pa.table({**{name: cells[name] for name in rules.wanted}, ROW: table[ROW]})
     if rules.prepare:
         table = rules.prepare(table)
@@ -77,6 +81,13 @@ def _written(cells: pa.ChunkedArray) -> dict[str, str]:
     texts = pc.value_counts(cells.drop_null()).sort(by="counts").field("values")
     usual = dict(zip(tidy(texts, ()).to_pylist(), texts.to_pylist(), strict=True))
     return {text: written for text, written in usual.items() if text != written}
+
+
+def _spelt_apart(cells: pa.Array, written: pa.Array) -> pa.Array:
+    """Return tidy texts, but as written where one is written in several ways."""
+    ways = pc.value_counts(tidy(written.unique(), ()))
+    several = ways.field("values").filter(pc.greater(ways.field("counts"), 1))
+    return pc.if_else(pc.is_in(cells, several), written, cells)
 
 
 def _first_reading(cells: pa.Array, name: str, rules: ParseRules) -> pa.Array:

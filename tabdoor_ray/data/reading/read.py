@@ -33,9 +33,15 @@ class ParsedTable:
 
 
 def read_table(
-    spec: DataSpec, builtin: Builtin | None, start_ray: Callable[[], None]
+    spec: DataSpec,
+    builtin: Builtin | None,
+    start_ray: Callable[[], None],
+    spelt_apart: bool = False,
 ) -> ParsedTable:
-    """Open and parse the table of `spec`. The rows of any test table follow its own."""
+    """Open and parse the table of `spec`. The rows of any test table follow its own.
+
+    With `spelt_apart`, a feature's words that differ only in spaces or accents stay apart.
+    """
     sources = [
         open_source(given, spec, builtin) for given in (spec.source, spec.test) if given is not None
     ]
@@ -62,12 +68,14 @@ def read_table(
     codes = (*spec.categorical, *(builtin.categorical if builtin else ()), *categories)
     as_levels = (label, *filter(None, [spec.split_column]), *codes)
     prepare = builtin.prepare if builtin else None
+    apart = tuple(name for name in wanted if spelt_apart and name not in roles)
 
     def read(source: Source, mixed: list[str]) -> Shards:
         typed, as_text = source.frame is not None, (*mixed, *filter(None, [spec.group]))
         columns = source.names, wanted, label, as_levels, as_levels if typed else spec.categorical
         marks = spec.missing, source.decimal or spec.decimal
-        return read_shards(source, ParseRules(*columns, *marks, typed, as_text, prepare), start_ray)
+        rules = ParseRules(*columns, *marks, typed, as_text, prepare, apart)
+        return read_shards(source, rules, start_ray)
 
     shards = Shards.joined(files := [read(source, []) for source in sources])
     if mixed := [name for name, stats in shards.summary.columns.items() if stats.is_mixed]:
