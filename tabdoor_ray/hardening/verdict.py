@@ -21,12 +21,12 @@ def verdict(hardening: Hardening) -> Iterator[str]:
             f"against {before.auc:.3f}."
         )
         yield best.change
-        is_no_better = 0 < (best.single_rows or 0) <= (before.single_rows or 0)
-        if is_no_better and best.certified_rows is None:  # a proof is not set against an attack
+        single = best.single_rows or 0
+        if 0 < single <= (before.single_rows or 0) and best.certified_rows is None:
             yield (
                 "It gains only against combinations of features. In one feature, which is what "
-                f"an audit counts, it takes {counted(best.single_rows or 0, 'row')}, and the model as "
-                f"it is takes {before.single_rows:,}."
+                f"an audit counts, it takes {counted(single, 'row')}, and the model as it is takes "
+                f"{before.single_rows:,}."
             )
         if (best.auc_loss or 0) > max_loss:
             yield (
