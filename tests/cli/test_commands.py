@@ -184,6 +184,11 @@ def test_light_calls_import_no_heavy_library(code, heavy):
     assert not set(heavy.split()) & set(loaded)
 
 
+def test_a_command_that_loaded_torchs_compiler_leaves_in_silence():
+    script = "import tabdoor_ray.cli as cli, torch._dynamo; cli._spare_the_collector()"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b""
+
+
 def test_a_budget_that_ends_before_any_answer_is_no_success(cluster, capsys):
     assert exit_code(*AUDIT, "--feature", "b", "--budget-runs", "1") == 4
     assert "No answer for any trigger yet" in capsys.readouterr().err
