@@ -47,7 +47,7 @@ def _spare_the_collector() -> None:
     """Walk all objects seldom, and not on leaving. Nearly all are libraries', and never garbage."""
     gc.set_threshold(*gc.get_threshold()[:2], 200)
     # Triton, which torch's compiler imports, would list its frozen objects as leaks.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
 
 
 def _interrupt(*_: object) -> None:
